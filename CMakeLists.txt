@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.25)
+project(wgops VERSION 0.1.0 DESCRIPTION "WebGPU kernels for ONNX operators" LANGUAGES CXX)
+
+option(WGOPS_WERROR "Treat warnings as errors" OFF)
+option(WGOPS_BUILD_CLI "Build the wgops command" ${PROJECT_IS_TOP_LEVEL})
+option(WGOPS_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+
+find_package(WgpuNative REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(inja REQUIRED)
+
+# Gives TARGET the sources in the given folders, the project's warnings and its internal headers.
+function(wgops_sources target)
+  list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  target_sources(${target} PRIVATE ${sources})
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/src")
+  target_link_libraries(${target} PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${WGOPS_WERROR}>:-Werror>)
+endfunction()
+
+file(GLOB_RECURSE shaders CONFIGURE_DEPENDS src/kernels/*.wgsl)
+add_custom_command(OUTPUT generated/shaders.inc
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}/src/kernels" -DOUTPUT=generated/shaders.inc
+          -P "${PROJECT_SOURCE_DIR}/cmake/embed_shaders.cmake"
+  DEPENDS ${shaders} cmake/embed_shaders.cmake
+  COMMENT "Embedding the shaders"
+  VERBATIM)
+
+add_library(wgops STATIC generated/shaders.inc)
+add_library(wgops::wgops ALIAS wgops)
+wgops_sources(wgops src/core src/kernels src/ops src/runtime)
+target_compile_features(wgops PUBLIC cxx_std_20)
+target_include_directories(wgops PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
+                           PRIVATE "${PROJECT_BINARY_DIR}/generated")
+target_link_libraries(wgops PUBLIC WgpuNative::WgpuNative PRIVATE pantor::inja)
+
+if(WGOPS_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

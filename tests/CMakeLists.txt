@@ -1,0 +1,13 @@
+find_package(Catch2 3 REQUIRED)
+include(Catch)
+
+# A test program from the sources in FOLDER, linked to the libraries that follow.
+function(wgops_tests folder)
+  add_executable(${folder}_tests)
+  wgops_sources(${folder}_tests ${folder})
+  target_include_directories(${folder}_tests PRIVATE .)
+  target_link_libraries(${folder}_tests PRIVATE Catch2::Catch2WithMain ${ARGN})
+  # Tests spend their time in the library, and optimising them would double the first build.
+  target_compile_options(${folder}_tests PRIVATE -O0)
+  catch_discover_tests(${folder}_tests TEST_PREFIX "${folder}: " DISCOVERY_MODE PRE_TEST)
+endfunction()
