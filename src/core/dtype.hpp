@@ -1,0 +1,21 @@
+#pragma once
+
+#include <wgops/types.hpp>
+
+#include <cstdint>
+#include <span>
+
+namespace wgops {
+
+std::span<const DType> all_dtypes();
+bool is_float(DType dtype);
+bool is_signed_integer(DType dtype);
+/// Signed or unsigned; bool is neither.
+bool is_integer(DType dtype);
+
+/// The element nearest to `value`, in the low bytes. Ties go to even, integers saturate and take NaN as 0.
+std::uint64_t encode(DType dtype, double value);
+/// The value of the element in the low bytes of `bits`. 64-bit integers are rounded to double.
+double decode(DType dtype, std::uint64_t bits);
+
+}  // namespace wgops

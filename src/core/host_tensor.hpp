@@ -1,0 +1,38 @@
+#pragma once
+
+#include <wgops/types.hpp>
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+namespace wgops {
+
+static_assert(std::endian::native == std::endian::little, "WebGPU buffers are little-endian");
+
+/// A tensor in host memory.
+struct HostTensor {
+  TensorSpec spec;
+  std::vector<std::byte> data;
+
+  HostTensor() = default;
+  explicit HostTensor(TensorSpec of) : spec(std::move(of)), data(spec.bytes()) {}
+
+  /// An element's bytes, as `encode` and `decode` hold them.
+  std::uint64_t bits(std::uint64_t index) const {
+    const std::size_t size = dtype_size(spec.dtype);
+    std::uint64_t value = 0;
+    std::memcpy(&value, &data[index * size], size);
+    return value;
+  }
+
+  void set_bits(std::uint64_t index, std::uint64_t value) {
+    const std::size_t size = dtype_size(spec.dtype);
+    std::memcpy(&data[index * size], &value, size);
+  }
+};
+
+}  // namespace wgops

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <wgops/types.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace wgops {
+
+inline constexpr std::size_t kMaxRank = 32;
+inline constexpr std::uint64_t kMaxTensorBytes = std::uint64_t{1} << 38;
+
+/// Row-major strides, in elements.
+Ints dense_strides(const Shape& shape);
+
+/// "float32[2, 3]".
+std::string to_string(const TensorSpec& spec);
+
+template <class T>
+constexpr T ceil_div(T value, std::type_identity_t<T> step) {
+  return (value + step - 1) / step;
+}
+
+template <class T>
+constexpr T round_up(T value, std::type_identity_t<T> step) {
+  return ceil_div(value, step) * step;
+}
+
+template <class T>
+constexpr T round_down(T value, std::type_identity_t<T> step) {
+  return value / step * step;
+}
+
+}  // namespace wgops

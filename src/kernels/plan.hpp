@@ -1,0 +1,106 @@
+#pragma once
+
+#include <wgops/plan.hpp>
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace wgops::kernels {
+
+/// Where an operand lies. A plan holds for every buffer with an equal placement.
+struct Placement {
+  int buffer = 0;              ///< equal numbers mean one WGPUBuffer
+  std::uint64_t offset = 0;    ///< bytes from the buffer's start, a multiple of 4
+  std::uint64_t capacity = 0;  ///< the buffer's size: a binding may reach up to here
+  Ints strides = {};           ///< in elements, not negative, inputs only; empty means dense
+
+  bool operator==(const Placement&) const = default;
+};
+
+/// Kernel choices by kind of problem (`Plan::kind`): what a tuning file holds.
+using Tuning = std::map<std::string, KernelChoice, std::less<>>;
+
+/// Everything but the request that a plan depends on.
+struct Target {
+  Limits limits = {};
+  /// Empty: each operand is dense, at the start of its own buffer, whose size is rounded up to 16 bytes.
+  std::vector<Placement> inputs = {};
+  std::vector<Placement> outputs = {};
+  bool prepared = false;  ///< shaders may be made for these very extents
+  KernelChoice kernel = {};
+  const Tuning* tuning = nullptr;  ///< `kernel` overrides it; a stale entry in it is ignored
+};
+
+/// Scratch is one buffer, shared with no operand. `table` is the dispatch's own `table`.
+enum class SlotKind { input, output, scratch, table };
+
+struct Slot {
+  SlotKind kind = SlotKind::input;
+  std::uint32_t index = 0;
+
+  bool operator==(const Slot&) const = default;
+};
+
+struct Binding {
+  Slot slot;
+  std::uint64_t offset = 0;  ///< from the start of the slot's buffer, not of its tensor
+  std::uint64_t size = 0;
+  bool writable = false;  ///< `read_write` in the shader
+};
+
+/// The entry point is `main`. In group 0, binding 0 is a uniform buffer that holds `parameters`, and binding
+/// `i + 1` is `bindings[i]`, a storage buffer. A shader may leave some unused, so use an explicit layout.
+struct Dispatch {
+  std::string shader_key;  ///< the only input of `render_shader`; it also fixes the bind group layout
+  std::vector<std::uint32_t> parameters;  ///< a non-zero multiple of 16 bytes
+  std::vector<std::uint32_t> table;
+  std::vector<Binding> bindings;
+  std::uint32_t grid_x = 1;
+  std::uint32_t grid_y = 1;
+};
+
+/// A tunable and the values worth trying. Others in the same range work too.
+struct Tunable {
+  std::string name;
+  Ints values;
+};
+
+struct Variant {
+  std::string name;
+  std::string summary;
+  std::vector<Tunable> tunables;
+};
+
+/// Plain data. The dispatches run in order; an empty output has none.
+struct Plan {
+  std::vector<TensorSpec> outputs;
+  std::vector<Dispatch> dispatches;
+  std::uint64_t scratch_bytes = 0;
+
+  std::string variant = "none";
+  std::string reason;                    ///< why that variant, for `explain`
+  std::string kind;                      ///< the class of problems that share a tuning
+  std::vector<std::string> applicable;   ///< every variant that could be forced here
+};
+
+/// Every variant of every family.
+const std::vector<Variant>& all_variants();
+/// Null for an unknown name.
+const Variant* find_variant(std::string_view name);
+bool is_tunable(std::string_view name);
+
+/// The WGSL for a `Dispatch::shader_key`. Safe to call from any thread.
+std::string render_shader(const std::string& shader_key);
+
+/// The format of docs/embedding.md.
+std::string to_json(const Plan& plan);
+
+/// A plain copy from input 0 to output 0, each `bytes` long (a multiple of 16), as the yardstick of a
+/// benchmark. There is one plan for each way of doing it: time them all and take the best.
+std::vector<Plan> plan_copies(std::uint64_t bytes, const Target& target);
+
+}  // namespace wgops::kernels
