@@ -43,6 +43,18 @@ target_include_directories(wgops PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
                            PRIVATE "${PROJECT_BINARY_DIR}/generated")
 target_link_libraries(wgops PUBLIC WgpuNative::WgpuNative PRIVATE pantor::inja)
 
+add_library(wgops_cases STATIC)
+wgops_sources(wgops_cases src/cases src/reference)
+target_link_libraries(wgops_cases PUBLIC wgops)
+
+if(WGOPS_BUILD_CLI OR WGOPS_BUILD_TESTS)
+  find_package(Protobuf CONFIG REQUIRED)
+  find_package(ONNX CONFIG REQUIRED)
+  add_library(wgops_io STATIC)
+  wgops_sources(wgops_io src/io)
+  target_link_libraries(wgops_io PUBLIC wgops_cases PRIVATE ONNX::onnx_proto protobuf::libprotobuf)
+endif()
+
 if(WGOPS_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -18,6 +18,11 @@ std::vector<HostTensor> evaluate(const Request& request, std::span<const HostTen
 using Source = std::function<std::uint64_t(std::uint64_t)>;
 
 /// The elements of the first output at the flat `indices`, as a tensor of rank 1.
-HostTensor sample(const Request& request, std::span<const Source> inputs, std::span<const std::uint64_t> indices);
+HostTensor sample(const Request& request, std::span<const Source> inputs,
+                  std::span<const std::uint64_t> indices);
+
+/// How far float32 arithmetic may rightly stray from the reference before it rounds to the output's dtype, as
+/// a share of the inputs' largest magnitude. Zero for a request that only moves data.
+double arithmetic_error(const Request& request);
 
 }  // namespace wgops::reference
