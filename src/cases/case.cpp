@@ -11,6 +11,16 @@ void Case::check() const {
   if (error) std::rethrow_exception(error);
 }
 
+Case failed_case(std::string file, std::string name) {
+  Case test{.file = std::move(file), .name = std::move(name)};
+  try {
+    with_context(test.where(), [] { throw; });
+  } catch (const Error&) {
+    test.error = std::current_exception();
+  }
+  return test;
+}
+
 Case make_case(std::string name, Request request, std::uint64_t seed) {
   request.outputs = infer_outputs(request);
   request.op = ops::get_operator(request.op).id;

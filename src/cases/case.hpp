@@ -51,6 +51,9 @@ struct Case {
   void check() const;
 };
 
+/// A case that holds the exception being handled, with the file and the name put in front of its message.
+Case failed_case(std::string file, std::string name = {});
+
 /// A case for a request, checked against the reference: `fill::Bits` inputs if the operator only moves data,
 /// otherwise `fill::Varied`. Throws for an invalid request.
 Case make_case(std::string name, Request request, std::uint64_t seed = 0);
@@ -62,7 +65,7 @@ std::vector<HostTensor> expected_outputs(const Case& test, std::span<const HostT
 /// The expected elements of the first output at the flat `indices`, as a tensor of rank 1. Makes no input.
 HostTensor expected_sample(const Case& test, std::span<const std::uint64_t> indices);
 
-/// The text of a case file that reads back as these cases.
+/// The text of a case file that reads back as these cases, which are of one operator.
 std::string to_case_file(std::span<const Case> cases);
 
 }  // namespace wgops::cases

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <filesystem>
 #include <functional>
@@ -13,7 +14,11 @@
 namespace wgops::cases {
 
 inline constexpr std::size_t kMaxCaseFileBytes = std::size_t{64} << 20;
-inline constexpr int kMaxJsonDepth = 64;
+inline constexpr std::size_t kMaxJsonDepth = 64;
+inline constexpr std::size_t kMaxCasesInFile = 100000;
+/// Both the names in `tunables` or `tunableSpace`, and the values of one name.
+inline constexpr std::size_t kMaxTunables = 64;
+inline constexpr std::array<std::string_view, 5> kPresets{"smoke", "model", "edge", "stress", "all"};
 
 struct LoadOptions {
   std::string op = {};      ///< for files that have no `op` of their own

@@ -19,8 +19,12 @@ inline constexpr std::uint64_t kMaxHostOperandElements = 1024;
 /// A VALUE of the command line: a JSON number, string, boolean or list of numbers, or else a bare word.
 Attribute parse_attribute(std::string_view text);
 
-/// The values of a tensor of rank 0 or 1, as Ints or Floats.
+/// Throws unless the spec is that of a short list of numbers.
+void check_host_operand(const TensorSpec& spec);
+/// The values of such a tensor, as Ints or Floats.
 Attribute to_attribute(const HostTensor& tensor);
+/// Adds them to `attributes`. Throws if the name is there already.
+void add_host_operand(Attributes& attributes, const std::string& name, const HostTensor& tensor);
 
 /// The position among `operands` (`op.inputs` or `op.outputs`) of a name or an alias.
 std::optional<std::size_t> find_operand(std::span<const ops::Operand> operands, std::string_view name);

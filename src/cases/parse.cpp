@@ -1,0 +1,276 @@
+#include <algorithm>
+#include <cmath>
+
+#include "cases/json.hpp"
+#include "cases/load.hpp"
+#include "cases/metric.hpp"
+#include "cases/operands.hpp"
+#include "cases/read_tensor.hpp"
+#include "core/fail.hpp"
+
+namespace wgops::cases {
+namespace {
+
+/// Takes off the `|` marks around each line of a table that was copied from a web page. Lines keep their
+/// numbers.
+std::string unpaste(std::string_view text) {
+  std::string plain;
+  while (!text.empty()) {
+    std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
+    line = line.substr(0, line.find_last_not_of(" \t\r") + 1);
+    if (line.starts_with('|')) line.remove_prefix(1);
+    if (line.ends_with('|')) line.remove_suffix(1);
+    plain.append(line).push_back('\n');
+  }
+  return plain;
+}
+
+Json parse_document(std::string_view text) {
+  if (text.size() > kMaxCaseFileBytes)
+    fail<Unsupported>("larger than the limit of {} bytes", kMaxCaseFileBytes);
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    fail("the text is UTF-16: save it as UTF-8");
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  const std::size_t start = text.find_first_not_of(" \t\r\n");
+  if (start == std::string_view::npos) fail("the file is empty");
+  return text[start] == '|' ? Json::parse(unpaste(text)) : Json::parse(text);
+}
+
+/// The operator that the file is named after, or else the nearest such folder.
+const ops::Operator* operator_in_path(const std::filesystem::path& file) {
+  if (const ops::Operator* op = ops::find_operator(file.stem().string())) return op;
+  std::error_code ignored;
+  for (auto path = std::filesystem::absolute(file, ignored).lexically_normal(); path.has_relative_path();
+       path = path.parent_path()) {
+    if (const ops::Operator* op = ops::find_operator(path.filename().string())) return op;
+  }
+  return nullptr;
+}
+
+bool fits(const ops::Operator& op, const Json& entry) {
+  std::size_t inputs = 0;
+  for (const std::string& name : entry.at("inputs").keys()) {
+    if (is_host_operand(op, name)) continue;
+    if (!find_operand(op.inputs, name)) return false;
+    ++inputs;
+  }
+  const auto is_output = [&](const std::string& name) { return find_operand(op.outputs, name).has_value(); };
+  return inputs == op.inputs.size() && std::ranges::all_of(entry.at("outputs").keys(), is_output);
+}
+
+/// The one operator whose operand names fit the case.
+const ops::Operator& operator_by_operands(const Json& entry) {
+  std::vector<std::string_view> names;
+  for (const ops::Operator* op : ops::all_operators()) {
+    if (fits(*op, entry)) names.push_back(op->name());
+  }
+  if (names.size() != 1) {
+    fail("op is missing, and the inputs {} fit {}: give --op", entry.at("inputs").keys(),
+         names.empty() ? "no operator" : fmt::format("{}", fmt::join(names, " and ")));
+  }
+  return ops::get_operator(names[0]);
+}
+
+std::optional<double> read_tolerance(const Json& output, const Json& entry, std::string_view key) {
+  const std::optional<Json> value = output.find(key) ? output.find(key) : entry.find(key);
+  if (!value) return {};
+  if (!std::isfinite(value->number()) || value->number() < 0) value->must_be("finite and not negative");
+  return value->number();
+}
+
+/// Reads the cases of one file.
+class FileReader {
+ public:
+  FileReader(const Json& document, const std::filesystem::path& file, const LoadOptions& options)
+      : tensors_(document), options_(options) {
+    if (const auto op = document.find("op")) {
+      op_ = &ops::get_operator(op->string());
+    } else {
+      op_ = options.op.empty() ? operator_in_path(file) : &ops::get_operator(options.op);
+    }
+    read_space(document, shared_);
+  }
+
+  Case read(const Json& entry) {
+    const ops::Operator& op = op_ != nullptr ? *op_ : operator_by_operands(entry);
+    Case test = shared_;
+    MetricScope scope;
+    test.request.op = op.id;
+    if (const auto attrs = entry.find("attrs")) {
+      for (const std::string& name : attrs->keys())
+        test.request.attributes[name] = attrs->at(name).attribute();
+    }
+    read_inputs(op, entry.at("inputs"), test, scope);
+    read_outputs(op, entry, test, scope);
+    test.request.outputs = infer_outputs(test.request);
+    read_kernel(entry, test);
+    read_bench(entry, test, scope);
+    if (const auto skip = entry.find("skipGpu")) {
+      const std::optional<Json> reason = skip->is_object() ? skip->find("reason") : skip;
+      const std::string why = !reason               ? "no reason given"
+                              : reason->is_string() ? reason->string()
+                                                    : reason->excerpt();
+      if (why != "false")
+        test.notices.push_back(fmt::format("marked skipGpu ({}), but run all the same", why));
+    }
+    return test;
+  }
+
+ private:
+  void read_inputs(const ops::Operator& op, const Json& inputs, Case& test, MetricScope& scope) {
+    const std::vector<std::string> names = inputs.keys();
+    for (const std::size_t position : match_inputs(op, names)) {
+      const Json tensor = inputs.at(names[position]);
+      const TensorSpec spec = TensorReader::spec(tensor);
+      test.inputs.push_back(tensors_.contents(tensor, spec, test.inputs.size()));
+      test.request.inputs.push_back(spec);
+      scope.shapes[names[position]] = spec;
+    }
+    for (const std::string& name : names) {
+      if (!is_host_operand(op, name)) continue;
+      const Json tensor = inputs.at(name);
+      const TensorSpec spec = scope.shapes[name] = TensorReader::spec(tensor);
+      with_context(tensor.path(), [&] { check_host_operand(spec); });
+      if (spec.elements() > 0 && !tensor.find("data") && !tensor.find("dist"))
+        tensor.must_be("a tensor with data");
+      add_host_operand(test.request.attributes, name, make_tensor(spec, tensors_.contents(tensor, spec, 0)));
+    }
+  }
+
+  void read_outputs(const ops::Operator& op, const Json& entry, Case& test, MetricScope& scope) {
+    const Json outputs = entry.at("outputs");
+    const std::vector<std::string> names = outputs.keys();
+    test.request.outputs.resize(op.outputs.size());
+    test.outputs.resize(op.outputs.size());
+    for (const std::string& name : names) {
+      const std::size_t position = output_position(op, name);
+      const Json tensor = outputs.at(name);
+      const TensorSpec spec = scope.shapes[name] = TensorReader::spec(tensor);
+      const std::optional<Json> allow_nan =
+          tensor.find("allowNaN") ? tensor.find("allowNaN") : entry.find("allowNaN");
+      const bool draws_nan = std::ranges::any_of(
+          test.inputs, [](const Fill& fill) { return std::holds_alternative<fill::Bits>(fill); });
+      test.request.outputs[position] = spec;
+      test.outputs[position] = {.data = tensors_.data(tensor, spec),
+                                .tolerance = read_tolerance(tensor, entry, "tolerance"),
+                                .relative_tolerance = read_tolerance(tensor, entry, "relTolerance"),
+                                .allow_nan = allow_nan ? allow_nan->flag() : draws_nan};
+    }
+    if (names.size() != op.outputs.size())
+      fail("outputs has {}, but {} has {} output", names, op.name(), op.outputs.size());
+  }
+
+  bool known_tunable(const std::string& name, Case& test) const {
+    if (!options_.is_tunable || options_.is_tunable(name)) return true;
+    std::string notice = fmt::format("there is no tunable {}, so it is ignored", name);
+    if (std::ranges::count(test.notices, notice) == 0) test.notices.push_back(std::move(notice));
+    return false;
+  }
+
+  /// The member `key`, which maps the names of tunables to something.
+  static std::optional<Json> find_tunables(const Json& holder, std::string_view key) {
+    std::optional<Json> found = holder.find(key);
+    if (found && found->keys().size() > kMaxTunables)
+      found->must_be(fmt::format("at most {} names", kMaxTunables));
+    return found;
+  }
+
+  void read_space(const Json& holder, Case& test) const {
+    const std::optional<Json> space = find_tunables(holder, "tunableSpace");
+    if (!space) return;
+    for (const std::string& name : space->keys()) {
+      if (!known_tunable(name, test)) continue;
+      const Json values = space->at(name);
+      if (values.size() > kMaxTunables) values.must_be(fmt::format("at most {} values", kMaxTunables));
+      test.tunable_space[name] = values.integers();
+    }
+  }
+
+  void read_kernel(const Json& entry, Case& test) const {
+    if (const auto variant = entry.find("variant")) test.kernel.variant = variant->string();
+    if (const auto tunables = find_tunables(entry, "tunables")) {
+      for (const std::string& name : tunables->keys()) {
+        if (known_tunable(name, test)) test.kernel.tunables[name] = tunables->at(name).integer();
+      }
+    }
+    read_space(entry, test);
+  }
+
+  static void read_bench(const Json& entry, Case& test, MetricScope& scope) {
+    if (const auto preset = entry.find("preset")) {
+      test.preset = preset->string();
+      if (std::ranges::count(kPresets, test.preset) == 0)
+        preset->must_be(fmt::format("one of {}", fmt::join(kPresets, ", ")));
+    }
+    const std::optional<Json> bench = entry.find("bench");
+    if (!bench) return;
+    if (const auto primary = bench->find("primary")) test.primary = primary->flag();
+    if (const auto vars = entry.find("vars")) {
+      for (const std::string& name : vars->keys()) {
+        const Json value = vars->at(name);
+        if (!value.is_object() && !value.is_array()) scope.args[name] = value.attribute();
+      }
+    }
+    const std::optional<Json> metrics = bench->find("metrics");
+    for (std::size_t i = 0; metrics && i < metrics->size() && !test.metric_bytes; ++i) {
+      if (metrics->item(i).at("type").string() != "bandwidth") continue;
+      const Json value = metrics->item(i).at("value");
+      const auto evaluate = [&] { return evaluate_metric(value.string(), scope); };
+      test.metric_bytes = value.is_string()
+                              ? with_context(fmt::format("{} {}", value.path(), value.excerpt()), evaluate)
+                              : value.number();
+      if (*test.metric_bytes < 0) value.must_be("a number of bytes");
+    }
+  }
+
+  TensorReader tensors_;
+  const LoadOptions& options_;
+  const ops::Operator* op_ = nullptr;
+  Case shared_;  ///< what the file says for all of its cases
+};
+
+/// A case whose preset is none of ours is kept, so that its error is seen.
+bool in_preset(const Json& entry, std::string_view wanted) {
+  if (wanted.empty() || wanted == "all") return true;
+  const std::optional<Json> preset = entry.find("preset");
+  if (!preset) return false;
+  const std::string own = preset->string();
+  return own == wanted || own == "all" || std::ranges::count(kPresets, own) == 0;
+}
+
+}  // namespace
+
+std::vector<Case> parse_cases(std::string_view text, const std::filesystem::path& file,
+                              const LoadOptions& options) {
+  std::vector<Case> cases;
+  try {
+    const Json document = parse_document(text);
+    if (!document.is_object()) document.must_be("an object with cases");
+    const Json entries = document.at("cases");
+    if (entries.size() > kMaxCasesInFile) {
+      fail<Unsupported>("{} cases are past the limit of {} a file", entries.size(), kMaxCasesInFile);
+    }
+    FileReader reader(document, file, options);
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      std::string name = fmt::format("#{}", i + 1);
+      try {
+        if (const auto given = entries.item(i).find("name"); given && !given->string().empty())
+          name = given->string();
+        const Json entry = entries.item(i).as_root();
+        if (name.find(options.filter) == std::string::npos || !in_preset(entry, options.preset)) continue;
+        cases.push_back(reader.read(entry));
+        cases.back().file = file.string();
+        cases.back().name = name;
+      } catch (const Error&) {
+        cases.push_back(failed_case(file.string(), name));
+      }
+    }
+  } catch (const Error&) {
+    cases.push_back(failed_case(file.string()));
+  }
+  return cases;
+}
+
+}  // namespace wgops::cases

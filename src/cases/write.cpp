@@ -1,0 +1,174 @@
+#include <cmath>
+
+#include "cases/case.hpp"
+#include "cases/element_text.hpp"
+#include "cases/json.hpp"
+#include "core/fail.hpp"
+#include "ops/operator.hpp"
+
+namespace wgops::cases {
+namespace {
+
+/// The members of a JSON object, each value already as text.
+class Members {
+ public:
+  void add(std::string_view key, std::string_view value) {
+    list_.push_back(fmt::format("{}: {}", json_string(key), value));
+  }
+  void append(std::string members) { list_.push_back(std::move(members)); }
+  std::string line() const { return fmt::format("{{{}}}", fmt::join(list_, ", ")); }
+  std::string block() const { return fmt::format("    {{\n      {}\n    }}", fmt::join(list_, ",\n      ")); }
+
+ private:
+  std::vector<std::string> list_;
+};
+
+std::string number_text(double value) {
+  const std::string text = element_text(DType::float64, encode(DType::float64, value));
+  if (!std::isfinite(value)) return json_string(text);
+  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
+
+std::string item_text(DType dtype, std::uint64_t bits) {
+  const double value = decode(dtype, bits);
+  const bool has_payload = std::isnan(value) && bits != encode(dtype, std::nan(""));
+  if (has_payload || (dtype == DType::boolean && bits > 1)) return fmt::format("\"{:#x}\"", bits);
+  if (is_float(dtype)) return number_text(value);
+  return dtype_size(dtype) == 8 ? json_string(element_text(dtype, bits)) : element_text(dtype, bits);
+}
+
+struct AttributeText {
+  std::string operator()(std::int64_t value) const { return fmt::to_string(value); }
+  std::string operator()(double value) const { return number_text(value); }
+  std::string operator()(const std::string& value) const { return json_string(value); }
+  template <class T>
+  std::string operator()(const std::vector<T>& values) const {
+    std::vector<std::string> items;
+    items.reserve(values.size());
+    for (const T value : values) items.push_back((*this)(value));
+    return fmt::format("[{}]", fmt::join(items, ", "));
+  }
+};
+
+/// The members of a tensor that give its contents.
+struct FillText {
+  const TensorSpec& spec;
+
+  std::string operator()(const fill::Varied& fill) const {
+    return fmt::format(R"("dist": "varied", "seed": {})", fill.seed);
+  }
+  std::string operator()(const fill::Bits& fill) const {
+    return fmt::format(R"("dist": "bits", "seed": {})", fill.seed);
+  }
+  std::string operator()(const fill::Normal& fill) const {
+    return fmt::format(R"("dist": "normal", "seed": {}, "scale": {})", fill.seed, fill.scale);
+  }
+  std::string operator()(const fill::Uniform& fill) const {
+    // In a file, `uniform` means another thing for integers.
+    if (!is_float(spec.dtype)) return spelt_out(fill);
+    return fmt::format(R"("dist": "uniform", "seed": {}, "scale": {}, "signed": {})", fill.seed, fill.scale,
+                       fill.is_signed);
+  }
+  std::string operator()(const fill::RandomIntegers& fill) const {
+    return fmt::format(R"("dist": "randint", "seed": {}, "min": {}, "max": {})", fill.seed, fill.min,
+                       fill.max);
+  }
+  std::string operator()(const fill::LinearMod& fill) const {
+    return fmt::format(R"("dist": "linearMod", "step": {}, "mod": {})", fill.step, fill.mod);
+  }
+  std::string operator()(const fill::Linspace& fill) const {
+    return fmt::format(R"("data": {{"kind": "linspace", "start": {}, "end": {}}})", fill.start, fill.end);
+  }
+  std::string operator()(const fill::Waves& fill) const {
+    return fmt::format(
+        R"("data": {{"kind": "fillFloat32", "offset": {}, "scale": {}, "sinStep": {}, "cosStep": {}}})",
+        fill.offset, fill.scale, fill.sin_step, fill.cos_step);
+  }
+  std::string operator()(const fill::Listed& fill) const {
+    std::vector<std::string> items(fill.list->spec.elements());
+    for (std::size_t i = 0; i < items.size(); ++i) items[i] = item_text(spec.dtype, fill.list->bits(i));
+    return fmt::format(R"("data": {{"kind": "{}", "values": [{}]}})",
+                       items.size() == spec.elements() ? "values" : "cycle", fmt::join(items, ", "));
+  }
+  std::string spelt_out(const Fill& fill) const {
+    return (*this)(std::get<fill::Listed>(listed(make_tensor(spec, fill))));
+  }
+};
+
+Members tensor_members(const TensorSpec& spec) {
+  Members members;
+  members.add("dtype", json_string(dtype_name(spec.dtype)));
+  members.add("shape", AttributeText{}(spec.shape));
+  return members;
+}
+
+std::string output_text(const TensorSpec& spec, const Expectation& expected) {
+  Members members = tensor_members(spec);
+  if (expected.data) {
+    const std::string text = std::visit(FillText{spec}, *expected.data);
+    // An output's `dist` is not read as an expectation.
+    members.append(text.starts_with("\"data\"") ? text : FillText{spec}.spelt_out(*expected.data));
+  }
+  if (expected.tolerance) members.add("tolerance", number_text(*expected.tolerance));
+  if (expected.relative_tolerance) members.add("relTolerance", number_text(*expected.relative_tolerance));
+  if (expected.allow_nan) members.add("allowNaN", "true");
+  return members.line();
+}
+
+template <class Map>
+void add_map(Members& members, std::string_view key, const Map& map) {
+  if (map.empty()) return;
+  Members inner;
+  for (const auto& [name, value] : map) inner.add(name, std::visit(AttributeText{}, Attribute(value)));
+  members.add(key, inner.line());
+}
+
+std::string case_text(const Case& test, const ops::Operator& op) {
+  Members members;
+  members.add("name", json_string(test.name));
+  if (!test.preset.empty()) members.add("preset", json_string(test.preset));
+  if (!test.kernel.variant.empty()) members.add("variant", json_string(test.kernel.variant));
+  add_map(members, "tunables", test.kernel.tunables);
+  add_map(members, "tunableSpace", test.tunable_space);
+  add_map(members, "attrs", test.request.attributes);
+
+  Members inputs;
+  for (std::size_t i = 0; i < test.inputs.size(); ++i) {
+    Members tensor = tensor_members(test.request.inputs[i]);
+    tensor.append(std::visit(FillText{test.request.inputs[i]}, test.inputs[i]));
+    inputs.add(op.inputs[i].name, tensor.line());
+  }
+  members.add("inputs", inputs.line());
+  Members outputs;
+  for (std::size_t i = 0; i < test.outputs.size(); ++i) {
+    outputs.add(op.outputs[i].name, output_text(test.request.outputs[i], test.outputs[i]));
+  }
+  members.add("outputs", outputs.line());
+
+  Members bench;
+  if (test.primary) bench.add("primary", "true");
+  if (test.metric_bytes)
+    bench.add("metrics", fmt::format(R"([{{"type": "bandwidth", "value": {}}}])", *test.metric_bytes));
+  if (test.primary || test.metric_bytes) members.add("bench", bench.line());
+  return members.block();
+}
+
+}  // namespace
+
+std::string to_case_file(std::span<const Case> cases) {
+  std::vector<std::string> entries;
+  const ops::Operator* op = nullptr;
+  for (const Case& test : cases) {
+    test.check();
+    const ops::Operator& own = ops::get_operator(test.request.op);
+    if (op != nullptr && op != &own)
+      fail("a case file has one operator, but got {} and {}", op->name(), own.name());
+    op = &own;
+    entries.push_back(case_text(test, own));
+  }
+  if (op == nullptr) return "{\"cases\": []}\n";
+  return fmt::format("{{\n  \"op\": \"{}\",\n  \"cases\": [\n{}\n  ]\n}}\n", op->id,
+                     fmt::join(entries, ",\n"));
+}
+
+}  // namespace wgops::cases

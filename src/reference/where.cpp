@@ -1,0 +1,47 @@
+#include <algorithm>
+
+#include "core/shape.hpp"
+#include "reference/index_map.hpp"
+#include "reference/operator.hpp"
+
+namespace wgops::reference {
+namespace {
+
+IndexMap broadcast(const Request& request, std::size_t input) {
+  const Shape& output = request.outputs[0].shape;
+  Shape shape = request.inputs[input].shape;
+  shape.insert(shape.begin(), output.size() - shape.size(), 1);
+  const Ints strides = dense_strides(shape);
+  IndexMap map;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const std::int64_t stride = shape[axis] == 1 ? 0 : strides[axis];
+    map.add_axis(output[axis], [stride](std::int64_t i) { return i * stride; });
+  }
+  return map;
+}
+
+HostTensor whole(const Request& request, std::span<const HostTensor> inputs) {
+  const TensorSpec& spec = request.outputs[0];
+  const HostTensor condition = broadcast(request, 0).gather(inputs[0], {DType::boolean, spec.shape});
+  const HostTensor x = broadcast(request, 1).gather(inputs[1], spec);
+  HostTensor output = broadcast(request, 2).gather(inputs[2], spec);
+  const std::size_t size = dtype_size(spec.dtype);
+  for (std::size_t i = 0; i < condition.data.size(); ++i) {
+    if (condition.data[i] != std::byte{0}) std::copy_n(&x.data[i * size], size, &output.data[i * size]);
+  }
+  return output;
+}
+
+Source by_element(const Request& request, std::span<const Source> inputs) {
+  return [condition = broadcast(request, 0), x = broadcast(request, 1), y = broadcast(request, 2),
+          inputs](std::uint64_t index) {
+    return condition.element(inputs[0], index) != 0 ? x.element(inputs[1], index)
+                                                    : y.element(inputs[2], index);
+  };
+}
+
+}  // namespace
+
+extern const Operator kWhere{"ai.onnx.Where", whole, by_element};
+
+}  // namespace wgops::reference
