@@ -63,7 +63,7 @@ struct Dispatch {
   std::uint32_t grid_y = 1;
 };
 
-/// A tunable and the values worth trying. Others in the same range work too.
+/// A tunable and its values. WORKGROUP_SIZE takes any other size that the device allows, too.
 struct Tunable {
   std::string name;
   Ints values;
@@ -82,9 +82,9 @@ struct Plan {
   std::uint64_t scratch_bytes = 0;
 
   std::string variant = "none";
-  std::string reason;                    ///< why that variant, for `explain`
-  std::string kind;                      ///< the class of problems that share a tuning
-  std::vector<std::string> applicable;   ///< every variant that could be forced here
+  std::string reason;                   ///< why that variant, for `explain`
+  std::string kind;                     ///< the class of problems that share a tuning
+  std::vector<std::string> applicable;  ///< every variant that could be forced here
 };
 
 /// Every variant of every family.

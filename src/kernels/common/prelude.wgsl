@@ -1,0 +1,47 @@
+{# What a DispatchBuilder declared, and the word helpers that every kernel shares. #}
+const WORKGROUP_SIZE = {{ workgroup_size }}u;
+
+struct Parameters {
+  opaque_zero: u32,
+{% if not baked %}
+  {% for p in parameters %}
+  {% for i in range(p.size) %}{{ p.name }}_{{ i }}: u32, {% endfor %}{{ "" }}
+  {% endfor %}
+{% endif %}
+}
+@group(0) @binding(0) var<uniform> parameters: Parameters;
+{% for b in bindings %}
+@group(0) @binding({{ loop.index1 }}) var<storage, read{% if b.writable %}_write{% endif %}> {{ b.name }}: array<{{ b.element }}>;
+{% endfor %}
+
+{# Functions, not constants: WGSL rejects a constant expression that wraps. #}
+{% for p in parameters %}
+  {% if baked %}
+fn p_{{ p.name }}() -> {{ vector(p.size) }} { return {{ vector(p.size) }}({{ join(p.values, "u, ") }}u); }
+  {% else %}
+fn p_{{ p.name }}() -> {{ vector(p.size) }} { return {{ vector(p.size) }}({% for i in range(p.size) %}parameters.{{ p.name }}_{{ i }}, {% endfor %}); }
+  {% endif %}
+{% endfor %}
+
+// A grid too long for one dimension is folded into two, so its last workgroups may have nothing to do.
+fn workgroup_number(id: vec3u) -> u32 {
+  return id.y * p_grid_width() + id.x;
+}
+
+// The word that starts `bits` (0 to 31) into `low` and runs on into `high`.
+fn funnel(low: u32, high: u32, bits: u32) -> u32 {
+  return (low >> bits) + high * ((0x80000000u >> bits) << 1u);
+}
+
+// Ones in the first `count` bytes of a word, for any count.
+fn first_bytes(count: i32) -> u32 {
+  let half = u32(clamp(count, 0, 4)) * 4u;
+  return ~((0xffffffffu << half) << half);
+}
+
+fn blend(where_clear: u32, where_set: u32, mask: u32) -> u32 {
+  return (where_clear & ~mask) | (where_set & mask);
+}
+
+{% include "common/indexing.wgsl" %}
+{% include "common/words.wgsl" %}

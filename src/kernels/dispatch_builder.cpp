@@ -1,0 +1,178 @@
+#include "kernels/dispatch_builder.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <span>
+#include <tuple>
+
+#include "core/fail.hpp"
+#include "core/shape.hpp"
+
+namespace wgops::kernels {
+namespace {
+
+/// A word as a sum of terms `((source word >> right) & mask) * factor`. A multiplication can place one
+/// field several times over, and GPUs fuse it with the addition.
+std::vector<Key> word_terms(std::span<const ByteSource> picks) {
+  std::map<std::tuple<std::int64_t, std::int64_t, std::int64_t>, Ints> places;  // source, byte, length
+  for (std::int64_t to = 0, length = 0; to < std::ssize(picks); to += length) {
+    const ByteSource from = picks[to];
+    length = 1;
+    while (to + length < std::ssize(picks) && (from.byte + length) % 4 != 0 &&
+           picks[to + length].source == from.source && picks[to + length].byte == from.byte + length) {
+      ++length;
+    }
+    places[{from.source, from.byte, length}].push_back(to);
+  }
+  std::vector<Key> terms;
+  for (const auto& [field, targets] : places) {
+    const auto [source, byte, length] = field;
+    const std::int64_t position = std::min(byte % 4, targets.front());
+    std::int64_t factor = 0;
+    for (const std::int64_t to : targets) factor += std::int64_t{1} << (8 * (to - position));
+    const std::int64_t mask = ((std::int64_t{1} << (8 * length)) - 1) << (8 * position);
+    terms.emplace_back(Ints{source, byte / 4, 8 * (byte % 4 - position), mask, factor});
+  }
+  return terms;
+}
+
+}  // namespace
+
+std::string_view vector_type(std::int64_t bytes) {
+  if (bytes == 16) return "vec4u";
+  return bytes == 8 ? "vec2u" : "u32";
+}
+
+std::string_view bits_format(std::int64_t bytes) {
+  if (bytes == 4) return "bits32";
+  return bytes == 2 ? "bits16" : "bits8";
+}
+
+DispatchBuilder::DispatchBuilder(Planner& planner, std::string_view file, Slot written, bool bake)
+    : planner_(planner),
+      written_(written),
+      bake_(bake),
+      key_(Key::object({{"file", file}, {"baked", bake}})) {
+  dispatch_.parameters.push_back(0);  // Parameters.opaque_zero
+}
+
+void DispatchBuilder::declare_binding(std::string_view name, std::string_view element,
+                                      const Binding& binding) {
+  dispatch_.bindings.push_back(binding);
+  bindings_.push_back(Key::object({{"name", name}, {"element", element}, {"writable", binding.writable}}));
+}
+
+std::int64_t DispatchBuilder::bind(std::string_view name, Slot slot, ByteRange range,
+                                   std::string_view element) {
+  const ByteRange window = planner_.window(slot, range);
+  // WebGPU lets a dispatch bind the buffer that it writes only as writable, whatever the range.
+  declare_binding(
+      name, element,
+      {slot, static_cast<std::uint64_t>(window.begin), static_cast<std::uint64_t>(window.end - window.begin),
+       planner_.same_buffer(slot, written_)});
+  return window.begin;
+}
+
+void DispatchBuilder::bind_table(std::vector<std::uint32_t> words) {
+  declare_binding("table", "vec4u", {{SlotKind::table, 0}, 0, 4 * words.size(), false});
+  dispatch_.table = std::move(words);
+}
+
+std::int64_t DispatchBuilder::reader(std::string_view name, const View& view, ByteRange range,
+                                     std::int64_t bytes, std::int64_t alignment) {
+  const std::int64_t words = ceil_div(bytes, 4);
+  const std::int64_t widest = alignment_of({4 * words});
+  // Between the best case and the worst, one shader serves every shape.
+  if (!bake_ && alignment < widest) alignment = std::min(alignment, view.element_bytes());
+  std::int64_t load_bytes = std::clamp<std::int64_t>(alignment, 4, widest);
+  if (!planner_.reaches(view.slot, range, load_bytes)) load_bytes = 4;
+  const std::int64_t slack = std::max<std::int64_t>(4 - alignment, 0);
+  readers_.push_back(Key::object({{"name", name},
+                                  {"words", words},
+                                  {"load_words", load_bytes / 4},
+                                  {"loads", ceil_div(bytes + slack, load_bytes)},
+                                  {"shifted", slack > 0}}));
+  return bind(name, view.slot, range, vector_type(load_bytes));
+}
+
+void DispatchBuilder::parameter(std::string_view name, const Ints& values) {
+  const std::vector<std::uint32_t> words(values.begin(), values.end());
+  Key entry = Key::object({{"name", name}, {"size", words.size()}});
+  if (bake_) {
+    entry.add({{"values", words}});
+  } else {
+    dispatch_.parameters.insert(dispatch_.parameters.end(), words.begin(), words.end());
+  }
+  parameters_.push_back(std::move(entry));
+}
+
+void DispatchBuilder::divisor(const std::string& name, std::int64_t value, Dividend dividend) {
+  parameter(name, value);
+  divisors_.push_back(Key::object({{"name", name}, {"small", dividend == Dividend::small}}));
+  if (bake_ && dividend == Dividend::any) return;
+  // The reciprocal, rounded up, with enough bits that no dividend in range sees the error.
+  const int log = std::bit_width(static_cast<std::uint64_t>(value - 1));
+  const int shift = (dividend == Dividend::small ? 15 : 31) + log;
+  const std::int64_t magic = ceil_div(std::int64_t{1} << shift, value);
+  parameter(name + "_reciprocal",
+            dividend == Dividend::small ? Ints{magic, shift} : Ints{magic & 0xffff, magic >> 16, log});
+}
+
+void DispatchBuilder::index_map(const std::string& name, const Ints& origin, std::vector<MapAxis> axes,
+                                Dividend dividend) {
+  if (axes.empty()) axes.push_back({1, Ints(origin.size(), 0)});
+  parameter(name + "_origin", origin);
+  parameter(name + "_step0", axes[0].strides);
+  // Each quotient adds what its axis's stride has over running on along the axis inside it. The quotients
+  // are independent of each other, and no remainder is needed.
+  std::int64_t inner = 1;
+  for (std::size_t axis = 1; axis < axes.size(); ++axis) {
+    const MapAxis& before = axes[axis - 1];
+    inner *= before.extent;
+    Ints step = axes[axis].strides;
+    for (std::size_t part = 0; part < step.size(); ++part) step[part] -= before.extent * before.strides[part];
+    divisor(fmt::format("{}_volume{}", name, axis), inner, dividend);
+    parameter(fmt::format("{}_step{}", name, axis), step);
+  }
+  maps_.push_back(Key::object({{"name", name}, {"size", origin.size()}, {"carries", axes.size() - 1}}));
+}
+
+void DispatchBuilder::shuffle(std::string_view name, std::int64_t sources, std::int64_t source_words,
+                              const std::vector<ByteSource>& picks) {
+  std::vector<Key> words;
+  for (std::size_t at = 0; at < picks.size(); at += 4) {
+    words.emplace_back(word_terms(std::span(picks).subspan(at, std::min<std::size_t>(4, picks.size() - at))));
+  }
+  shuffles_.push_back(
+      Key::object({{"name", name}, {"sources", sources}, {"source_words", source_words}, {"words", words}}));
+}
+
+void DispatchBuilder::formats(std::vector<std::string_view> names, bool truncate) {
+  std::ranges::sort(names);
+  names.erase(std::ranges::unique(names).begin(), names.end());
+  set({{"formats", names}, {"truncate", truncate}, {"native_half", planner_.tunable("NATIVE_HALF", 1) == 1}});
+}
+
+void DispatchBuilder::finish(std::int64_t workgroups, std::int64_t workgroup_size) {
+  const std::int64_t most = planner_.limits().max_workgroups;
+  const std::int64_t rows = ceil_div(workgroups, most);
+  if (rows > most)
+    fail<Unsupported>("{} workgroups are past the device's limit of {} a side", workgroups, most);
+  dispatch_.grid_x = static_cast<std::uint32_t>(ceil_div(workgroups, rows));
+  dispatch_.grid_y = static_cast<std::uint32_t>(rows);
+  parameter("grid_width", dispatch_.grid_x);
+  parameter("workgroups", workgroups);
+  dispatch_.parameters.resize(round_up(dispatch_.parameters.size(), 4));
+  set({{"workgroup_size", workgroup_size},
+       {"bindings", bindings_},
+       {"readers", readers_},
+       {"parameters", parameters_},
+       {"divisors", divisors_},
+       {"maps", maps_},
+       {"shuffles", shuffles_}});
+  dispatch_.shader_key = key_.text();
+  planner_.add(std::move(dispatch_));
+}
+
+}  // namespace wgops::kernels

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/key.hpp"
+#include "kernels/planner.hpp"
+
+namespace wgops::kernels {
+
+/// An axis of an index map. It has one stride for each component of the map's result.
+struct MapAxis {
+  std::int64_t extent = 1;
+  Ints strides;
+};
+
+/// What a shader will divide: below 2^15 one multiplication does it, below 2^31 four.
+enum class Dividend { small, any };
+
+/// A byte of what a shuffle reads: `byte` of its array number `source`.
+struct ByteSource {
+  std::int64_t source = 0;
+  std::int64_t byte = 0;
+};
+
+/// Declares a dispatch once for both sides: each call adds to the bindings and parameters, and to the key
+/// from which common/prelude.wgsl makes the matching WGSL.
+class DispatchBuilder {
+ public:
+  /// The dispatch writes `written`. With `bake`, its parameters become constants of its shader.
+  DispatchBuilder(Planner& planner, std::string_view file, Slot written, bool bake);
+
+  Planner& planner() const { return planner_; }
+  bool baked() const { return bake_; }
+
+  /// Fields for the template.
+  void set(std::initializer_list<Key::Field> fields) { key_.add(fields); }
+
+  /// Binds `range` as `name: array<element>`. Returns the buffer offset that is address 0 in the shader.
+  std::int64_t bind(std::string_view name, Slot slot, ByteRange range, std::string_view element);
+  /// Binds `table: array<vec4u>`.
+  void bind_table(std::vector<std::uint32_t> words);
+
+  /// Binds as `bind` does, and declares `name_read(address) -> array<u32, ceil(bytes / 4)>`, with the widest
+  /// loads that addresses of this `alignment` allow.
+  std::int64_t reader(std::string_view name, const View& view, ByteRange range, std::int64_t bytes,
+                      std::int64_t alignment);
+
+  /// Declares `p_name()`: a u32, or a vector of up to four. Values wrap, as the shader's arithmetic does.
+  void parameter(std::string_view name, const Ints& values);
+  void parameter(std::string_view name, std::int64_t value) { parameter(name, Ints{value}); }
+  /// Declares `p_name()` and `over_name(n)`, the quotient.
+  void divisor(const std::string& name, std::int64_t value, Dividend dividend);
+  /// Declares `name(index)`: `origin` plus the strides times the coordinates of a flat index over `axes`,
+  /// which are innermost first. The outermost has no bound.
+  void index_map(const std::string& name, const Ints& origin, std::vector<MapAxis> axes, Dividend dividend);
+  /// Declares `name(array of sources) -> array of words`, whose bytes are `picks`.
+  void shuffle(std::string_view name, std::int64_t sources, std::int64_t source_words,
+               const std::vector<ByteSource>& picks);
+  /// Includes the conversions of common/dtypes.wgsl for these formats.
+  void formats(std::vector<std::string_view> names, bool truncate = false);
+
+  /// Adds the dispatch to the plan.
+  void finish(std::int64_t workgroups, std::int64_t workgroup_size);
+
+ private:
+  void declare_binding(std::string_view name, std::string_view element, const Binding& binding);
+
+  Planner& planner_;
+  Slot written_;
+  bool bake_;
+  Dispatch dispatch_;
+  Key key_;
+  std::vector<Key> bindings_, readers_, parameters_, divisors_, maps_, shuffles_;
+};
+
+/// "u32", "vec2u" or "vec4u".
+std::string_view vector_type(std::int64_t bytes);
+/// The format of common/dtypes.wgsl that leaves elements of this width as they are.
+std::string_view bits_format(std::int64_t bytes);
+
+}  // namespace wgops::kernels

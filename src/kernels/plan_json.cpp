@@ -1,0 +1,52 @@
+#include <nlohmann/json.hpp>
+
+#include <array>
+#include <map>
+
+#include "kernels/plan.hpp"
+
+namespace wgops::kernels {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json describe(const Binding& binding, std::size_t number) {
+  constexpr std::array kSlots{"input", "output", "scratch", "table"};
+  return {{"binding", number},           {"slot", kSlots.at(static_cast<std::size_t>(binding.slot.kind))},
+          {"index", binding.slot.index}, {"offset", binding.offset},
+          {"size", binding.size},        {"type", binding.writable ? "storage" : "read-only-storage"}};
+}
+
+}  // namespace
+
+std::string to_json(const Plan& plan) {
+  Json outputs = Json::array();
+  for (const TensorSpec& spec : plan.outputs) {
+    outputs.push_back({{"dtype", dtype_name(spec.dtype)}, {"shape", spec.shape}});
+  }
+  Json shaders = Json::array();
+  Json dispatches = Json::array();
+  std::map<std::string_view, std::size_t> shader_numbers;
+  for (const Dispatch& dispatch : plan.dispatches) {
+    const auto [shader, added] = shader_numbers.emplace(dispatch.shader_key, shaders.size());
+    if (added) shaders.push_back(render_shader(dispatch.shader_key));
+    Json bindings = Json::array();
+    for (const Binding& binding : dispatch.bindings)
+      bindings.push_back(describe(binding, bindings.size() + 1));
+    dispatches.push_back({{"shader", shader->second},
+                          {"grid", {dispatch.grid_x, dispatch.grid_y, 1}},
+                          {"parameters", dispatch.parameters},
+                          {"table", dispatch.table},
+                          {"bindings", bindings}});
+  }
+  return Json{{"version", 1},
+              {"variant", plan.variant},
+              {"reason", plan.reason},
+              {"outputs", outputs},
+              {"scratch_bytes", plan.scratch_bytes},
+              {"shaders", shaders},
+              {"dispatches", dispatches}}
+      .dump();
+}
+
+}  // namespace wgops::kernels

@@ -1,0 +1,165 @@
+#include "kernels/planner.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/shape.hpp"
+
+namespace wgops::kernels {
+namespace {
+
+constexpr std::size_t kMaxDispatches = 1 << 17;
+/// A split plan would otherwise compile a shader for each of its boxes.
+constexpr std::size_t kMaxBakedDispatches = 16;
+
+View view_of(Slot slot, const TensorSpec& spec, const Placement& placement) {
+  View view{slot, spec.dtype, static_cast<std::int64_t>(placement.offset), placement.strides};
+  if (view.strides.empty()) view.strides = dense_strides(spec.shape);
+  for (std::int64_t& stride : view.strides) stride *= view.element_bytes();
+  return view;
+}
+
+void check_tunable(const std::string& name, std::int64_t value, const Limits& limits) {
+  if (name == "WORKGROUP_SIZE") {
+    if (value < 1) fail("WORKGROUP_SIZE is {}, but must be positive", value);
+    if (value <= limits.max_workgroup_size) return;
+    fail<Unsupported>("WORKGROUP_SIZE is {}, past the device's limit of {}", value,
+                      limits.max_workgroup_size);
+  }
+  for (const Variant& variant : all_variants()) {
+    const auto found = std::ranges::find(variant.tunables, name, &Tunable::name);
+    if (found == variant.tunables.end()) continue;
+    if (std::ranges::count(found->values, value) > 0) return;
+    fail<Unsupported>("{} is {}, but must be one of {}", name, value, found->values);
+  }
+  fail("unknown tunable {} = {}", name, value);
+}
+
+}  // namespace
+
+Planner::Planner(Target target, const std::vector<TensorSpec>& inputs, const std::vector<TensorSpec>& outputs)
+    : target_(std::move(target)), output_(view_of({SlotKind::output, 0}, outputs[0], target_.outputs[0])) {
+  for (std::uint32_t i = 0; i < inputs.size(); ++i) {
+    input_shapes_.push_back(inputs[i].shape);
+    inputs_.push_back(view_of({SlotKind::input, i}, inputs[i], target_.inputs[i]));
+  }
+  plan_.outputs = outputs;
+  const std::string& variant = target_.kernel.variant;
+  if (!variant.empty() && find_variant(variant) == nullptr) fail("unknown variant '{}'", variant);
+  for (const auto& [name, value] : target_.kernel.tunables) check_tunable(name, value, limits());
+}
+
+View Planner::broadcast_input(std::size_t index) const {
+  View view = inputs_[index];
+  const Shape& shape = input_shapes_[index];
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) view.strides[axis] = 0;
+  }
+  Ints strides(output_shape().size(), 0);
+  std::copy_n(view.strides.rbegin(), std::min(shape.size(), strides.size()), strides.rbegin());
+  view.strides = strides;
+  return view;
+}
+
+std::string_view Planner::choose(std::string kind, const std::vector<Candidate>& candidates) {
+  plan_.kind = std::move(kind);
+  for (const Candidate& candidate : candidates) plan_.applicable.emplace_back(candidate.variant);
+
+  KernelChoice& choice = target_.kernel;
+  plan_.reason = "it was asked for";
+  if (target_.tuning != nullptr && choice.variant.empty() && target_.tuning->contains(plan_.kind)) {
+    const KernelChoice& tuned = target_.tuning->at(plan_.kind);
+    for (const auto& [name, value] : tuned.tunables) check_tunable(name, value, limits());
+    choice.tunables.insert(tuned.tunables.begin(), tuned.tunables.end());
+    choice.variant = tuned.variant;
+    plan_.reason = "the tuning file names it";
+  }
+
+  auto chosen = candidates.begin();
+  if (choice.variant.empty()) {
+    plan_.reason = chosen->reason;
+  } else {
+    chosen = std::ranges::find(candidates, choice.variant, &Candidate::variant);
+    if (chosen == candidates.end()) {
+      fail<Unsupported>("variant {} does not apply here; these do: {}", choice.variant,
+                        fmt::join(plan_.applicable, ", "));
+    }
+  }
+  plan_.variant = chosen->variant;
+  return chosen->variant;
+}
+
+std::int64_t Planner::tunable(std::string_view name, std::int64_t fallback) const {
+  const auto found = target_.kernel.tunables.find(name);
+  return found == target_.kernel.tunables.end() ? fallback : found->second;
+}
+
+std::int64_t Planner::workgroup_size(std::int64_t fallback) const {
+  return tunable("WORKGROUP_SIZE", std::min<std::int64_t>(fallback, limits().max_workgroup_size));
+}
+
+bool Planner::bakes() const {
+  return prepared() && plan_.dispatches.size() < kMaxBakedDispatches && tunable("BAKE", 1) == 1;
+}
+
+View Planner::allocate(const Shape& shape, DType dtype) {
+  const View view{{SlotKind::scratch, 0},
+                  dtype,
+                  round_up(static_cast<std::int64_t>(plan_.scratch_bytes), alignment()),
+                  dense_byte_strides(shape, dtype)};
+  plan_.scratch_bytes = round_up(reach(view, shape).end, 16);
+  if (plan_.scratch_bytes > limits().max_buffer_bytes) {
+    fail<Unsupported>("it needs {} bytes of scratch, but the device's largest buffer has {}",
+                      plan_.scratch_bytes, limits().max_buffer_bytes);
+  }
+  return view;
+}
+
+std::int64_t Planner::scratch_room() const {
+  const auto most = static_cast<std::int64_t>(std::min(limits().max_buffer_bytes, kMaxTensorBytes));
+  return round_down(most, 16) - round_up(static_cast<std::int64_t>(plan_.scratch_bytes), alignment());
+}
+
+ByteRange Planner::window(Slot slot, ByteRange range) const {
+  std::int64_t end = round_up(range.end, 16);
+  if (const Placement* place = placement(slot)) {
+    end = static_cast<std::int64_t>(std::min<std::uint64_t>(end, round_down(place->capacity, 4)));
+  }
+  return {round_down(range.begin, alignment()), end};
+}
+
+std::int64_t Planner::binding_bytes() const {
+  return static_cast<std::int64_t>(std::min<std::uint64_t>(limits().max_binding_bytes, (1U << 31) - 4096));
+}
+
+bool Planner::fits(Slot slot, ByteRange range) const {
+  const ByteRange bound = window(slot, range);
+  return bound.end - bound.begin <= binding_bytes();
+}
+
+bool Planner::reaches(Slot slot, ByteRange range, std::int64_t bytes) const {
+  return window(slot, range).end >= round_up(range.end, bytes);
+}
+
+bool Planner::same_buffer(Slot a, Slot b) const {
+  const Placement* first = placement(a);
+  const Placement* second = placement(b);
+  return first != nullptr && second != nullptr ? first->buffer == second->buffer : a == b;
+}
+
+void Planner::add(Dispatch dispatch) {
+  if (plan_.dispatches.size() == kMaxDispatches) {
+    fail<Unsupported>("it needs over {} dispatches with bindings of {} bytes", kMaxDispatches,
+                      binding_bytes());
+  }
+  plan_.dispatches.push_back(std::move(dispatch));
+}
+
+const Placement* Planner::placement(Slot slot) const {
+  if (slot.kind == SlotKind::input) return &target_.inputs[slot.index];
+  return slot.kind == SlotKind::output ? &target_.outputs[slot.index] : nullptr;
+}
+
+std::int64_t Planner::alignment() const { return std::max<std::int64_t>(limits().binding_alignment, 16); }
+
+}  // namespace wgops::kernels

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/plan.hpp"
+#include "kernels/view.hpp"
+
+namespace wgops::kernels {
+
+/// A variant that applies to the problem, and what to tell the user if it is the one preferred.
+struct Candidate {
+  std::string_view variant;
+  std::string_view reason;
+};
+
+/// A plan in the making: the operands' views, the choices in force, and the dispatches so far.
+class Planner {
+ public:
+  /// `target` has a placement for each operand.
+  Planner(Target target, const std::vector<TensorSpec>& inputs, const std::vector<TensorSpec>& outputs);
+
+  /// In the operand's own shape.
+  const View& input(std::size_t index) const { return inputs_[index]; }
+  /// With a stride of 0 along the axes that NumPy's rules add or stretch to reach the output's shape.
+  View broadcast_input(std::size_t index) const;
+  /// Makes the kernels read another place in the input's stead.
+  void redirect_input(std::size_t index, View view) { inputs_[index] = std::move(view); }
+  const View& output() const { return output_; }
+  const Shape& output_shape() const { return plan_.outputs[0].shape; }
+
+  const Limits& limits() const { return target_.limits; }
+  bool prepared() const { return target_.prepared; }
+
+  /// Settles the variant: the caller's, else the tuning's, else the first candidate. Called once a plan.
+  std::string_view choose(std::string kind, const std::vector<Candidate>& candidates);
+  std::int64_t tunable(std::string_view name, std::int64_t fallback) const;
+  std::int64_t workgroup_size(std::int64_t fallback) const;
+  /// Whether the next dispatch's parameters should be constants of its shader.
+  bool bakes() const;
+
+  /// A dense tensor in the scratch buffer.
+  View allocate(const Shape& shape, DType dtype);
+  /// What `allocate` can still give.
+  std::int64_t scratch_room() const;
+
+  /// The part of a buffer to bind for `range`: aligned, and in whole 16 bytes where the buffer has them.
+  ByteRange window(Slot slot, ByteRange range) const;
+  /// The most that one binding holds. Under 2^31, so that shaders can hold addresses in 32 bits.
+  std::int64_t binding_bytes() const;
+  /// The most that a window adds to its range.
+  std::int64_t window_slack() const { return alignment() + 16; }
+  bool fits(Slot slot, ByteRange range) const;
+  /// Whether `range` can be bound as an array of `bytes`-wide vectors without passing the buffer's end.
+  bool reaches(Slot slot, ByteRange range, std::int64_t bytes) const;
+  bool same_buffer(Slot a, Slot b) const;
+
+  void add(Dispatch dispatch);
+  Plan finish() && { return std::move(plan_); }
+
+ private:
+  const Placement* placement(Slot slot) const;
+  std::int64_t alignment() const;
+
+  Target target_;
+  std::vector<Shape> input_shapes_;
+  std::vector<View> inputs_;
+  View output_;
+  Plan plan_;
+};
+
+}  // namespace wgops::kernels

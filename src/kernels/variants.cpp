@@ -1,0 +1,59 @@
+#include <algorithm>
+
+#include "kernels/plan.hpp"
+
+namespace wgops::kernels {
+
+const std::vector<Variant>& all_variants() {
+  static const std::vector<Variant> variants = [] {
+    const Tunable size{"WORKGROUP_SIZE", {64, 128, 256, 512}};
+    const Tunable bake{"BAKE", {0, 1}};
+    const Tunable chunks{"CHUNKS", {1, 2, 4}};
+    const Tunable native_half{"NATIVE_HALF", {0, 1}};
+    const Tunable tile_bytes{"TILE_BYTES", {4096, 8192, 12288, 16384, 24576, 32768}};
+    const Tunable read_bytes{"READ_BYTES", {4, 8, 16}};
+    const Tunable order{"ORDER", {0, 1}};
+    return std::vector<Variant>{
+        {"map_runs",
+         "16 output bytes an invocation, each operand read as one or two runs",
+         {size, bake, chunks, native_half}},
+        {"map_gather", "one output word an invocation, each element addressed alone", {size, native_half}},
+        {"permute_blocks",
+         "aligned blocks transposed in registers",
+         {size, bake, read_bytes, order, {"LANES", {2, 4, 8, 16, 32}}}},
+        {"permute_tile",
+         "a tile of any axes through workgroup memory",
+         {size, bake, tile_bytes, order, {"OUTPUT_BIAS", {1, 2, 4, 8}}}},
+        {"resample_tile",
+         "rows filtered into workgroup memory, then columns out of it",
+         {size,
+          bake,
+          tile_bytes,
+          read_bytes,
+          native_half,
+          {"ROW_GROUPS", {1, 2, 4, 8, 16}},
+          {"TAP_UNROLL", {1, 2, 4}}}},
+        {"resample_channels",
+         "16 output bytes of one pixel an invocation, sharing their taps",
+         {size, bake, chunks, native_half}},
+        {"resample_gather",
+         "one output word an invocation, each element filtered alone",
+         {size, native_half}},
+        {"resample_passes", "a few axes at a time, through float32 scratch", {size, bake, native_half}},
+    };
+  }();
+  return variants;
+}
+
+const Variant* find_variant(std::string_view name) {
+  const auto found = std::ranges::find(all_variants(), name, &Variant::name);
+  return found == all_variants().end() ? nullptr : &*found;
+}
+
+bool is_tunable(std::string_view name) {
+  return std::ranges::any_of(all_variants(), [&](const Variant& variant) {
+    return std::ranges::count(variant.tunables, name, &Tunable::name) > 0;
+  });
+}
+
+}  // namespace wgops::kernels
