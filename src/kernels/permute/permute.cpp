@@ -1,0 +1,106 @@
+#include "kernels/permute/permute.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/shape.hpp"
+#include "kernels/map/map.hpp"
+#include "kernels/permute/permutation.hpp"
+
+namespace wgops::kernels {
+namespace {
+
+/// Runs this long use memory well in any order.
+constexpr std::int64_t kLongRunBytes = 128;
+
+bool fits(const Planner& planner, const View& view, const Shape& shape) {
+  return planner.fits(view.slot, reach(view, shape));
+}
+
+/// Halves the box along the axis that reaches furthest, on either side, until both sides fit a binding.
+void emit_boxes(Planner& planner, const Permutation& box, bool blocks) {
+  const bool input_fits = fits(planner, box.input, box.shape);
+  if (input_fits && fits(planner, box.output, box.shape)) {
+    const Permutation simple = make_permutation(box.shape, box.input, box.output);
+    if (blocks && blocks_apply(planner, simple)) {
+      emit_blocks(planner, simple);
+    } else {
+      emit_tiles(planner, simple);
+    }
+    return;
+  }
+  const Ints& strides = input_fits ? box.output.strides : box.input.strides;
+  const std::size_t axis = std::ranges::max(box.output_order(), {},
+                                            [&](std::size_t a) { return (box.shape[a] - 1) * strides[a]; });
+  const std::int64_t half = box.shape[axis] / 2;
+  Ints start(box.shape.size(), 0);
+  start[axis] = half > 64 ? round_up(half, 64) : half;
+
+  Permutation part = box;
+  part.shape[axis] = start[axis];
+  emit_boxes(planner, part, blocks);
+  part = {box.shape, shifted(box.input, start), shifted(box.output, start)};
+  part.shape[axis] -= start[axis];
+  emit_boxes(planner, part, blocks);
+}
+
+/// Whether walking the output in order reads the input as a few long runs at a time.
+bool reads_in_runs(const Permutation& p, std::int64_t most_streams) {
+  std::int64_t streams = 1;
+  std::int64_t run_bytes = p.element_bytes();
+  for (const std::size_t axis : p.output_order()) {
+    if (p.input.strides[axis] == run_bytes) {
+      run_bytes *= p.shape[axis];
+    } else {
+      streams *= p.shape[axis];
+    }
+    if (streams > most_streams) return false;
+    if (run_bytes >= kLongRunBytes) return true;
+  }
+  return true;
+}
+
+std::string kind_of(const Permutation& p, bool small, bool aligned) {
+  const std::size_t read = p.input_order()[0];
+  const std::size_t written = p.output_order()[0];
+  const auto length = [&](std::size_t axis) {
+    const std::int64_t bytes = p.shape[axis] * p.element_bytes();
+    if (bytes >= kLongRunBytes) return "long";
+    return bytes <= 16 ? "short" : "medium";
+  };
+  const std::string axes = read == written
+                               ? fmt::format("{} inner axis kept", length(read))
+                               : fmt::format("{} to {} inner axis", length(read), length(written));
+  return fmt::format("permute, {}-byte, {}, {}", p.element_bytes(), small ? "small" : axes,
+                     aligned ? "aligned" : "odd");
+}
+
+}  // namespace
+
+void plan_permute(Planner& planner, const View& input) {
+  const Permutation p = make_permutation(planner.output_shape(), input, planner.output());
+  const bool small = volume(p.shape) * p.element_bytes() < kSmallOutputBytes;
+  const bool aligned = blocks_apply(planner, p);
+  // A map's boxes are whole rows of the output, and a row may draw on all of the input.
+  const bool mappable = fits(planner, p.input, p.shape) || p.shape.size() == 1;
+
+  std::vector<Candidate> candidates;
+  if (aligned)
+    candidates.push_back({"permute_blocks", "the innermost axis changes, and both sides are aligned"});
+  candidates.push_back({"permute_tile", "neither order is contiguous on both sides"});
+  if (mappable) {
+    const bool in_runs = reads_in_runs(p, 4);
+    candidates.insert(in_runs ? candidates.begin() : candidates.end(),
+                      {"map_runs", "the output's order reads the input in long runs"});
+    candidates.insert(small ? candidates.begin() : candidates.end(),
+                      {"map_gather", "the output is small, and this shader serves every shape"});
+  }
+  const std::string_view variant = planner.choose(kind_of(p, small, aligned), candidates);
+  if (variant.starts_with("map")) {
+    emit_map(planner, variant, load(p.input), p.shape, p.output);
+  } else {
+    emit_boxes(planner, p, variant == "permute_blocks");
+  }
+}
+
+}  // namespace wgops::kernels

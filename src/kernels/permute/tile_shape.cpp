@@ -1,0 +1,178 @@
+#include "kernels/permute/tile_shape.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "core/shape.hpp"
+
+namespace wgops::kernels {
+namespace {
+
+constexpr std::int64_t kBanks = 32;
+constexpr std::int64_t kSectorBytes = 32;
+
+/// The axes of `order` along which `view` is contiguous, up to the first that the tile does not hold whole.
+std::vector<std::size_t> run_axes(const Permutation& p, const View& view,
+                                  const std::vector<std::size_t>& order, const Shape& extents) {
+  std::vector<std::size_t> axes;
+  std::int64_t bytes = p.element_bytes();
+  for (const std::size_t axis : order) {
+    if (view.strides[axis] != bytes) break;
+    axes.push_back(axis);
+    if (extents[axis] < p.shape[axis]) break;
+    bytes *= p.shape[axis];
+  }
+  return axes;
+}
+
+void measure(TileSide& side, const TileSide& other, const Permutation& p, const View& view,
+             const Shape& extents) {
+  side.run_bytes = p.element_bytes();
+  for (const std::size_t axis : side.run_axes) side.run_bytes *= extents[axis];
+  for (const std::size_t axis : other.run_axes) {
+    if (std::ranges::count(side.run_axes, axis) > 0 || extents[axis] == 1) continue;
+    side.row_axes.push_back(axis);
+    side.rows *= extents[axis];
+  }
+  Ints starts{4, view.offset};
+  std::int64_t whole_run = p.element_bytes();
+  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+    const bool in_run = std::ranges::count(side.run_axes, axis) > 0;
+    if (in_run) whole_run *= p.shape[axis];
+    if (!in_run || extents[axis] < p.shape[axis])
+      starts.push_back(view.strides[axis] * (in_run ? extents[axis] : 1));
+  }
+  const std::int64_t alignment = alignment_of(starts);
+  side.ragged = alignment < 4 || whole_run % 4 != 0;
+  side.run_words = ceil_div(side.run_bytes + 4 - alignment, 4);
+}
+
+/// Stages the input's rows one after another, with `padding` words after each of the first two row axes.
+void lay_out(TileShape& tile, const Permutation& p, std::array<std::int64_t, 2> padding) {
+  tile.staged_strides = p.input.strides;
+  std::int64_t bytes = 4 * tile.input.run_words;
+  for (std::size_t level = 0; level < tile.input.row_axes.size(); ++level) {
+    const std::size_t axis = tile.input.row_axes[level];
+    const std::int64_t padded = bytes + (level < padding.size() ? 4 * padding.at(level) : 0);
+    tile.staged_strides[axis] = padded + ((p.input.strides[axis] - padded) & 3);
+    bytes = tile.staged_strides[axis] * tile.extents[axis];
+  }
+  tile.staged_bytes = round_up(bytes, 4) + 4;
+}
+
+TileShape describe(const Permutation& p, const Shape& extents) {
+  TileShape tile{extents,
+                 {run_axes(p, p.input, p.input_order(), extents)},
+                 {run_axes(p, p.output, p.output_order(), extents)}};
+  measure(tile.input, tile.output, p, p.input, extents);
+  measure(tile.output, tile.input, p, p.output, extents);
+  lay_out(tile, p, {0, 0});
+  return tile;
+}
+
+std::int64_t staged_offset(const TileShape& tile, const std::vector<std::size_t>& axes, std::int64_t index) {
+  std::int64_t offset = 0;
+  for (const std::size_t axis : axes) {
+    offset += index % tile.extents[axis] * tile.staged_strides[axis];
+    index /= tile.extents[axis];
+  }
+  return offset;
+}
+
+/// The turns that a few groups of 32 invocations take at the memory banks when they gather output words.
+std::int64_t bank_turns(const TileShape& tile, std::int64_t size) {
+  std::int64_t turns = 0;
+  for (std::int64_t group = 0; group < 3; ++group) {
+    std::array<std::int64_t, kBanks> words{};
+    for (std::int64_t lane = 0; lane < kBanks; ++lane) {
+      const std::int64_t item = group * kBanks + lane;
+      words.at(lane) = (staged_offset(tile, tile.output.row_axes, item / tile.output.run_words) +
+                        staged_offset(tile, tile.output.run_axes, item % tile.output.run_words * 4 / size)) /
+                       4;
+    }
+    std::ranges::sort(words);
+    std::array<std::int64_t, kBanks> demand{};
+    std::for_each(words.begin(), std::unique(words.begin(), words.end()),
+                  [&](std::int64_t word) { ++demand.at(word % kBanks); });
+    turns += std::ranges::max(demand);
+  }
+  return turns;
+}
+
+void pad_for_banks(TileShape& tile, const Permutation& p, std::int64_t most_bytes) {
+  std::array<std::int64_t, 2> best{0, 0};
+  std::int64_t fewest = bank_turns(tile, p.element_bytes());
+  for (std::size_t level = 0; level < std::min(best.size(), tile.input.row_axes.size()); ++level) {
+    std::array trial = best;
+    for (trial.at(level) = 1; trial.at(level) < kBanks; ++trial.at(level)) {
+      lay_out(tile, p, trial);
+      if (tile.staged_bytes > most_bytes) break;
+      const std::int64_t turns = bank_turns(tile, p.element_bytes());
+      if (turns >= fewest) continue;
+      fewest = turns;
+      best = trial;
+    }
+  }
+  lay_out(tile, p, best);
+}
+
+/// The axis that lengthens a side's run, if there is one.
+std::optional<std::size_t> growing_axis(const TileSide& side, const Permutation& p, const Shape& extents) {
+  if (side.run_axes.empty() || extents[side.run_axes.back()] == p.shape[side.run_axes.back()]) return {};
+  return side.run_axes.back();
+}
+
+/// Room for the tile with a word of padding a row.
+bool has_room(const TileShape& tile, std::int64_t most_bytes) {
+  return tile.staged_bytes + 4 * tile.input.rows <= most_bytes;
+}
+
+/// Doubles the shorter run, or else the other, if it still fits.
+bool grow(TileShape& tile, const Permutation& p, std::int64_t most_bytes, std::int64_t output_bias) {
+  std::array sides{&tile.output, &tile.input};
+  if (tile.input.run_bytes * output_bias < tile.output.run_bytes) std::swap(sides[0], sides[1]);
+  for (const TileSide* side : sides) {
+    const std::optional<std::size_t> axis = growing_axis(*side, p, tile.extents);
+    if (!axis) continue;
+    Shape extents = tile.extents;
+    extents[*axis] = std::min(2 * extents[*axis], p.shape[*axis]);
+    // An axis that is nearly covered is taken whole rather than left with a sliver.
+    for (const std::int64_t extent :
+         {3 * extents[*axis] >= 2 * p.shape[*axis] ? p.shape[*axis] : extents[*axis], extents[*axis]}) {
+      extents[*axis] = extent;
+      TileShape grown = describe(p, extents);
+      if (!has_room(grown, most_bytes)) continue;
+      tile = std::move(grown);
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Shrinks a cut axis until the last tile is about as full as the others, keeping cuts on sectors.
+void even_out(Shape& extents, const TileSide& side, const Permutation& p, const View& view) {
+  const std::optional<std::size_t> axis = growing_axis(side, p, extents);
+  if (!axis) return;
+  const std::int64_t step = kSectorBytes / std::gcd(kSectorBytes, view.strides[*axis]);
+  const std::int64_t tiles = ceil_div(p.shape[*axis], extents[*axis]);
+  extents[*axis] = std::min(extents[*axis], round_up(ceil_div(p.shape[*axis], tiles), step));
+}
+
+}  // namespace
+
+TileShape shape_tile(const Permutation& p, std::int64_t most_bytes, std::int64_t output_bias) {
+  TileShape tile = describe(p, Shape(p.shape.size(), 1));
+  while (grow(tile, p, most_bytes, output_bias)) {
+  }
+  Shape extents = tile.extents;
+  even_out(extents, tile.output, p, p.output);
+  if (growing_axis(tile.input, p, tile.extents) != growing_axis(tile.output, p, tile.extents)) {
+    even_out(extents, tile.input, p, p.input);
+  }
+  if (TileShape even = describe(p, extents); has_room(even, most_bytes)) tile = std::move(even);
+  pad_for_banks(tile, p, most_bytes);
+  return tile;
+}
+
+}  // namespace wgops::kernels

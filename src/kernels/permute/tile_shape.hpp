@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "kernels/permute/permutation.hpp"
+
+namespace wgops::kernels {
+
+/// A tile as one side's memory holds it: rows of contiguous bytes. Axes are innermost first.
+struct TileSide {
+  std::vector<std::size_t> run_axes;  ///< all whole, but for the last
+  std::vector<std::size_t> row_axes;  ///< likewise
+  std::int64_t run_bytes = 0;
+  std::int64_t rows = 1;
+  bool ragged = false;  ///< a run may start or end inside a word
+
+  /// The words that a run may touch.
+  std::int64_t run_words = 0;
+};
+
+/// A box of a permutation that is long on both sides, and its layout in workgroup memory.
+struct TileShape {
+  Shape extents;
+  TileSide input;
+  TileSide output;
+  /// In bytes. Each equals the input's stride modulo 4, so that words are staged as they are.
+  Ints staged_strides;
+  std::int64_t staged_bytes = 0;
+};
+
+/// The largest tile that `most_bytes` of workgroup memory hold, with output runs about `output_bias` times as
+/// long as input runs.
+TileShape shape_tile(const Permutation& p, std::int64_t most_bytes, std::int64_t output_bias);
+
+}  // namespace wgops::kernels
