@@ -1,0 +1,92 @@
+{# Filters straight from the input, one axis inside another. `shared_lanes` neighbouring channels go together:
+   a whole chunk of them, or one. #}
+{% include "common/prelude.wgsl" %}
+{% include "common/dtypes.wgsl" %}
+{% include "resample/axes.wgsl" %}
+
+alias Lanes = array<Number, {{ shared_lanes }}>;
+
+fn sample0(place: Place, address: u32) -> Lanes {
+  let words = input_read(address);
+  return Lanes(
+{% for l in range(shared_lanes) %}
+    lane_{{ input_format }}(words[{{ quotient(l, input_lanes) }}], {{ l % input_lanes }}u),
+{% endfor %}
+  );
+}
+{% if not nearest %}
+
+fn add_scaled(sum: Lanes, weight: f32, value: Lanes) -> Lanes {
+  return Lanes({% for l in range(shared_lanes) %}fma(weight, value[{{ l }}], sum[{{ l }}]), {% endfor %});
+}
+{% endif %}
+{% for f in filters %}
+
+fn sample{{ loop.index1 }}(place: Place, address: u32) -> Lanes {
+  {% set inner = loop.index %}
+  {% if f.held == 1 or (f.held > 0 and (unrolled or loop.is_first)) %}
+  let taps = tap_quad(p_{{ f.name }}_table(), place.{{ f.name }}, 0u, {{ f.held <= 2 }});
+  let addresses = address + taps.inputs * p_{{ f.name }}_stride();
+    {% if nearest %}
+  return sample{{ inner }}(place, addresses.x);
+    {% else %}
+  var sum = Lanes();
+      {% for t in range(f.held) %}
+  sum = add_scaled(sum, taps.weights[{{ t }}], sample{{ inner }}(place, addresses[{{ t }}]));
+      {% endfor %}
+  return sum;
+    {% endif %}
+  {% else %}
+  var sum = Lanes();
+  for (var tap = 0u; tap < p_{{ f.name }}_taps(); tap++) {
+    let taps = tap_quad(p_{{ f.name }}_table(), place.{{ f.name }}, tap / 4u, {{ f.held == 2 }});
+    let value = sample{{ inner }}(place, address + taps.inputs[tap % 4u] * p_{{ f.name }}_stride());
+    sum = add_scaled(sum, taps.weights[tap % 4u], value);
+  }
+  return sum;
+  {% endif %}
+}
+{% endfor %}
+
+// The lanes from flat index `index` on, taken from the pixel that holds lane `lane`.
+fn resample(index: u32, lane: u32) -> Lanes {
+  let place = locate(index + lane);
+{% if cropped %}
+  if !place.inside { return Lanes({% for l in range(shared_lanes) %}fill(index + {{ l }}u), {% endfor %}); }
+{% endif %}
+  return sample{{ length(filters) }}(place, place.address - lane * {{ input_size }}u);
+}
+
+fn pack_chunk(values: array<Number, {{ lanes }}>) -> Chunk {
+  return Chunk(
+{% for w in range(chunk_words) %}
+    pack_{{ output_format }}({% for k in range(word_lanes) %}values[{{ w * word_lanes + k }}], {% endfor %}),
+{% endfor %}
+  );
+}
+
+fn compute(index: u32) -> Chunk {
+{% if shared_lanes == 1 %}
+  var words = pack_chunk(array({% for l in range(lanes) %}resample(index + {{ l }}u, 0u)[0], {% endfor %}));
+{% else %}
+  var words = pack_chunk(resample(index, 0u));
+{% endif %}
+{% if crossing %}
+  let left = p_channels() - locate(index).innermost;
+  if left < {{ lanes }}u {
+    let next = pack_chunk(resample(index, left));
+  {% for w in range(chunk_words) %}
+    words[{{ w }}] = blend(next[{{ w }}], words[{{ w }}], first_bytes(i32(left) * {{ quotient(4, word_lanes) }} - {{ 4 * w }}));
+  {% endfor %}
+  }
+{% endif %}
+{% if accumulate %}
+  let held = output_read(index);
+  {% for w in range(chunk_words) %}
+  words[{{ w }}] = bitcast<u32>(bitcast<f32>(words[{{ w }}]) + bitcast<f32>(held[{{ w }}]));
+  {% endfor %}
+{% endif %}
+  return words;
+}
+
+{% include "common/flat_output.wgsl" %}

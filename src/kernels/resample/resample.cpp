@@ -1,0 +1,176 @@
+#include "kernels/resample/resample.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "core/dtype.hpp"
+#include "core/fail.hpp"
+#include "core/shape.hpp"
+#include "kernels/map/map.hpp"
+#include "kernels/resample/problem.hpp"
+
+namespace wgops::kernels {
+namespace {
+
+/// Up to this many taps an element, multiplying the axes' tap counts is cheaper than a pass through scratch.
+constexpr std::int64_t kCheapTaps = 16;
+/// Below this many taps in all, launching costs more than any way of filtering.
+constexpr std::int64_t kSmallTaps = 1 << 17;
+
+/// `filters` owns the taps that the result points to.
+Resampling describe(const Planner& planner, const ResizeSpec& spec, std::deque<Taps>& filters) {
+  Resampling problem{
+      .input = planner.input(0),
+      .output = planner.output(),
+      .truncate = spec.integer_rounding == IntegerRounding::truncate && is_integer(planner.output().dtype)};
+  for (std::size_t i = 0; i < spec.axes.size(); ++i) {
+    ResampleAxis axis{.extent = spec.axes[i].out, .stride = problem.input.strides[i]};
+    axis.uncrop();
+    if (spec.axes[i].resized() && !filters.emplace_back(spec, spec.axes[i]).is_identity()) {
+      axis.taps = &filters.back();
+      axis.tap_count = axis.taps->most();
+      axis.inside_begin = axis.taps->inside_begin();
+      axis.inside_end = axis.taps->inside_end();
+    }
+    problem.axes.push_back(axis);
+  }
+  // A filter whose every output is an exact hit only moves elements.
+  problem.nearest = problem.taps() == 1;
+
+  const DType dtype = problem.output.dtype;
+  const std::uint64_t fill = encode(dtype, spec.extrapolation_value);
+  const auto low =
+      static_cast<std::uint32_t>(problem.nearest ? fill : encode(DType::float32, decode(dtype, fill)));
+  problem.fill = {low, low};
+  if (dtype_size(dtype) == 8) {
+    problem.fill[1] = static_cast<std::uint32_t>(fill >> 32);
+    problem.input.dtype = problem.output.dtype = DType::uint32;
+    problem.axes.push_back({.extent = 2, .stride = 4, .inside_end = 2});
+  }
+  problem.simplify();
+  return problem;
+}
+
+std::int64_t count_filtered(const Resampling& problem) {
+  return std::ranges::count_if(problem.axes, [](const ResampleAxis& axis) { return axis.tap_count > 1; });
+}
+
+/// The single-dispatch variants that apply, best first. None is offered whose cost would grow with the
+/// product of long filters, unless `anyway`.
+std::vector<Candidate> kernels_for(const Planner& planner, const Resampling& problem, bool anyway) {
+  const bool cheap = problem.taps() <= kCheapTaps || count_filtered(problem) <= 1;
+  const std::int64_t pixel_bytes = problem.channels() * problem.input.element_bytes();
+  std::vector<Candidate> candidates;
+  if (tile_applies(planner, problem)) {
+    const ResampleAxis& columns = problem.axes[problem.axes.size() - (problem.channels() > 1 ? 2 : 1)];
+    if (anyway || problem.taps() / columns.tap_count <= kCheapTaps ||
+        count_filtered(problem) - (columns.tap_count > 1 ? 1 : 0) <= 1) {
+      candidates.push_back({"resample_tile", "a tile's inputs fit workgroup memory"});
+    }
+  }
+  if (channels_apply(problem) && (cheap || anyway)) {
+    const bool preferred = cheap && pixel_bytes >= (problem.taps() <= 4 ? 64 : 256);
+    candidates.insert(preferred ? candidates.begin() : candidates.end(),
+                      {"resample_channels", "the innermost axis is long and is not resized"});
+  }
+  if (cheap || anyway) candidates.push_back({"resample_gather", "no other kernel suits this layout"});
+  return candidates;
+}
+
+/// Filters `axis` alone into scratch, and leaves the rest of `problem` to do from there.
+void emit_pass(Planner& planner, Resampling& problem, std::size_t axis) {
+  Resampling pass = problem;
+  for (std::size_t i = 0; i < pass.axes.size(); ++i) {
+    ResampleAxis& other = pass.axes[i];
+    if (i != axis && other.taps != nullptr)
+      other = {.extent = other.reach().last + 1, .stride = other.stride};
+    other.uncrop();
+  }
+  pass.output = planner.allocate(pass.shape(), DType::float32);
+  problem.input = pass.output;
+  for (std::size_t i = 0; i < pass.axes.size(); ++i) problem.axes[i].stride = pass.output.strides[i];
+  problem.axes[axis].mark_filtered(pass.output.strides[axis]);
+  pass.simplify();
+  emit_split(planner, pass, kernels_for(planner, pass, true).front().variant);
+  problem.simplify();
+}
+
+/// The axis to filter first, if its result fits scratch: the one that shrinks most, but for a preference for
+/// outer axes, along which whole vectors share their taps.
+std::optional<std::size_t> next_pass(const Planner& planner, const Resampling& problem) {
+  if (count_filtered(problem) < 2) return {};
+  std::optional<std::size_t> best;
+  double smallest = 0;
+  double inputs = 1;
+  for (std::size_t i = 0; i < problem.axes.size(); ++i) {
+    const ResampleAxis& axis = problem.axes[i];
+    const auto length = static_cast<double>(axis.reach().last + 1);
+    const double ratio = static_cast<double>(axis.extent) / length;
+    inputs *= length;
+    if (axis.tap_count == 1 || (best && 2 * ratio >= smallest)) continue;
+    best = i;
+    smallest = ratio;
+  }
+  return 4 * inputs * smallest + 16 <= static_cast<double>(planner.scratch_room()) ? best : std::nullopt;
+}
+
+void emit_passes(Planner& planner, Resampling problem) {
+  while (const std::optional<std::size_t> axis = next_pass(planner, problem)) {
+    emit_pass(planner, problem, *axis);
+    if (!kernels_for(planner, problem, false).empty()) break;
+  }
+  std::vector<Candidate> candidates = kernels_for(planner, problem, false);
+  if (candidates.empty()) candidates = kernels_for(planner, problem, true);
+  emit_split(planner, problem, candidates.front().variant);
+}
+
+std::string kind_of(const Resampling& problem, bool small) {
+  std::int64_t longest = 1;
+  for (const ResampleAxis& axis : problem.axes) longest = std::max(longest, axis.tap_count);
+  std::string_view filter = longest <= 2 ? "linear" : "cubic";
+  if (longest > 4) filter = "long filter";
+  const ByteRange input = problem.input_range();
+  const ByteRange output = problem.output_range();
+  std::string_view channels = channels_apply(problem) ? "many channels" : "few channels";
+  if (problem.channels() == 1) channels = "planar";
+  return fmt::format("resample, {}, {}-byte, {}, {}, {}", problem.nearest ? "nearest" : filter,
+                     problem.input.element_bytes(), channels,
+                     output.end - output.begin < input.end - input.begin ? "shrinking" : "growing",
+                     small ? "small" : fmt::format("{} axes", count_filtered(problem)));
+}
+
+}  // namespace
+
+void plan_resample(Planner& planner, const ResizeSpec& spec) {
+  std::deque<Taps> filters;
+  const Resampling problem = describe(planner, spec, filters);
+  if (std::ranges::all_of(problem.axes, &ResampleAxis::plain)) {
+    plan_map(planner, load(planner.input(0)), planner.output_shape());
+    return;
+  }
+
+  const bool small =
+      volume(problem.shape()) < kSmallTaps / problem.taps() && problem.taps() <= 4 * kCheapTaps;
+  std::vector<Candidate> candidates = kernels_for(planner, problem, false);
+  if (next_pass(planner, problem)) {
+    candidates.push_back({"resample_passes", "the filters are too long to combine in one dispatch"});
+  }
+  for (const Candidate& other : kernels_for(planner, problem, true)) {
+    if (std::ranges::count(candidates, other.variant, &Candidate::variant) == 0) candidates.push_back(other);
+  }
+  if (small) {
+    std::erase_if(candidates,
+                  [](const Candidate& candidate) { return candidate.variant == "resample_gather"; });
+    candidates.insert(candidates.begin(),
+                      {"resample_gather", "the output is small, and this shader serves every shape"});
+  }
+
+  const std::string_view variant = planner.choose(kind_of(problem, small), candidates);
+  if (variant == "resample_passes") {
+    emit_passes(planner, problem);
+  } else {
+    emit_split(planner, problem, variant);
+  }
+}
+
+}  // namespace wgops::kernels

@@ -1,0 +1,92 @@
+#include <algorithm>
+
+#include "core/shape.hpp"
+#include "kernels/resample/problem.hpp"
+
+namespace wgops::kernels {
+namespace {
+
+/// Bounds the loops of one invocation: drivers cut long ones short or reset the device.
+constexpr std::int64_t kMaxInvocationTaps = 4096;
+constexpr std::int64_t kMaxAccumulatorBytes = 256 << 20;
+
+/// The axis whose taps must be divided among dispatches before even one output can be computed, if any.
+std::optional<std::size_t> overlong_axis(const Planner& planner, const Resampling& problem) {
+  const auto distance = [](const ResampleAxis& axis) { return (axis.tap_count - 1) * axis.stride; };
+  std::int64_t span = 0;
+  for (const ResampleAxis& axis : problem.axes) span += distance(axis);
+  const Resampling one = problem.part({Ints(problem.axes.size(), 0), Shape(problem.axes.size(), 1)});
+  const std::int64_t room = planner.binding_bytes() - planner.window_slack();
+
+  auto worst = problem.axes.end();
+  if (span + problem.input.element_bytes() > room) {
+    worst = std::ranges::max_element(problem.axes, {}, distance);
+  } else if (problem.taps() > kMaxInvocationTaps || one.table_bytes() > planner.binding_bytes()) {
+    worst = std::ranges::max_element(problem.axes, {}, &ResampleAxis::tap_count);
+  }
+  if (worst == problem.axes.end() || worst->tap_count == 1) return {};
+  return worst - problem.axes.begin();
+}
+
+void emit_boxes(Planner& planner, const Resampling& problem, std::string_view variant) {
+  const auto fits = [&](const Box& box) {
+    const Resampling part = problem.part(box);
+    return part.table_bytes() <= planner.binding_bytes() &&
+           planner.fits(part.output.slot, part.output_range()) &&
+           planner.fits(part.input.slot, part.input_range());
+  };
+  for_each_flat_box(problem.shape(), fits, [&](const Box& box) {
+    Resampling part = problem.part(box);
+    part.simplify();
+    if (variant == "resample_tile" && tile_applies(planner, part)) {
+      emit_tile(planner, part);
+    } else {
+      emit_gather(planner, part, variant != "resample_gather" && channels_apply(part));
+    }
+  });
+}
+
+/// Sums the problem into its float32 output, a few taps at a time.
+void emit_sums(Planner& planner, Resampling problem) {
+  const std::optional<std::size_t> overlong = overlong_axis(planner, problem);
+  if (!overlong) {
+    emit_boxes(planner, problem, "resample_channels");
+    return;
+  }
+  ResampleAxis& axis = problem.axes[*overlong];
+  const std::int64_t count = axis.tap_count;
+  axis.tap_count = count / 2;
+  emit_sums(planner, problem);
+  axis.first_tap += count / 2;
+  axis.tap_count = count - count / 2;
+  problem.accumulate = true;
+  emit_sums(planner, problem);
+}
+
+}  // namespace
+
+void emit_split(Planner& planner, const Resampling& problem, std::string_view variant) {
+  if (!overlong_axis(planner, problem)) {
+    emit_boxes(planner, problem, variant);
+    return;
+  }
+  const std::int64_t most =
+      std::max<std::int64_t>(std::min(kMaxAccumulatorBytes, planner.scratch_room()) / 4, 1);
+  const View accumulator = planner.allocate({std::min(most, volume(problem.shape()))}, DType::float32);
+  const auto fits = [&](const Box& box) { return volume(box.shape) <= most; };
+  for_each_flat_box(problem.shape(), fits, [&](const Box& box) {
+    Resampling sums = problem.part(box);
+    Resampling conversion = sums;
+    sums.output = accumulator;
+    for (ResampleAxis& axis : sums.axes) axis.uncrop();
+    emit_sums(planner, sums);
+
+    conversion.input = accumulator;
+    const Ints strides = dense_byte_strides(box.shape, DType::float32);
+    for (std::size_t i = 0; i < strides.size(); ++i) conversion.axes[i].mark_filtered(strides[i]);
+    conversion.simplify();
+    emit_boxes(planner, conversion, "resample_channels");
+  });
+}
+
+}  // namespace wgops::kernels
