@@ -41,6 +41,8 @@ struct Operator {
   /// Not called for an empty output.
   void (*lower)(const Request&, kernels::Planner&) = nullptr;
 
+  bool in_place = false;  ///< the output may be the very same tensor as an input
+
   /// "Tile".
   std::string_view name() const { return id.substr(id.rfind('.') + 1); }
 };

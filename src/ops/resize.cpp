@@ -9,6 +9,7 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
+#include "kernels/resample/resample.hpp"
 #include "ops/operator.hpp"
 
 namespace wgops::ops {
@@ -21,8 +22,9 @@ constexpr auto words(Words... all) {
 
 // In the order of their enums; the first is the default.
 constexpr auto kModes = words("nearest", "linear", "cubic");
-constexpr auto kCoordinateModes = words("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                                        "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn");
+constexpr auto kCoordinateModes =
+    words("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
+          "tf_crop_and_resize", "tf_half_pixel_for_nn");
 constexpr auto kNearestModes = words("round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "legacy");
 constexpr auto kPolicies = words("stretch", "not_larger", "not_smaller");
 constexpr auto kRoundings = words("half_to_even", "truncate");
@@ -94,7 +96,8 @@ void apply_sizes(ResizeSpec& spec, const Ints& axes, const Ints& sizes, AspectPo
     if (sizes[i] > kMaxExtent) fail<Unsupported>("sizes {} holds a length past {}", sizes, kMaxExtent);
     axis.out = sizes[i];
     set_scale(axis, axis.out, axis.in);
-    const bool smaller = static_cast<__int128>(axis.out) * common.in < static_cast<__int128>(common.out) * axis.in;
+    const bool smaller =
+        static_cast<__int128>(axis.out) * common.in < static_cast<__int128>(common.out) * axis.in;
     if (axis.in > 0 && (common.in == 0 || smaller == (policy == AspectPolicy::not_larger))) common = axis;
   }
   if (policy == AspectPolicy::stretch || common.in == 0) return;
@@ -152,6 +155,10 @@ std::vector<TensorSpec> infer(const Request& request) {
   return {y};
 }
 
+void lower(const Request& request, kernels::Planner& planner) {
+  plan_resample(planner, resize_spec(request));
+}
+
 }  // namespace
 
 ResizeSpec resize_spec(const Request& request) {
@@ -159,8 +166,8 @@ ResizeSpec resize_spec(const Request& request) {
   const TensorSpec& x = request.inputs[0];
   ResizeSpec spec{
       .mode = static_cast<Interpolation>(get_word(attributes, "mode", kModes)),
-      .coordinates =
-          static_cast<CoordinateMode>(get_word(attributes, "coordinate_transformation_mode", kCoordinateModes)),
+      .coordinates = static_cast<CoordinateMode>(
+          get_word(attributes, "coordinate_transformation_mode", kCoordinateModes)),
       .nearest_mode = static_cast<NearestMode>(get_word(attributes, "nearest_mode", kNearestModes)),
       .integer_rounding = static_cast<IntegerRounding>(get_word(attributes, "integer_rounding", kRoundings)),
       .antialias = get_flag(attributes, "antialias"),
@@ -181,7 +188,9 @@ ResizeSpec resize_spec(const Request& request) {
 }
 
 Attributes resize_attributes(const ResizeOptions& options) {
-  const auto word = [](const auto& all, auto value) { return std::string(all.at(static_cast<std::size_t>(value))); };
+  const auto word = [](const auto& all, auto value) {
+    return std::string(all.at(static_cast<std::size_t>(value)));
+  };
   return {
       {"sizes", options.sizes},
       {"scales", options.scales},
@@ -219,12 +228,15 @@ extern const Operator kResize{
             {"antialias", "1 widens the filter when shrinking (default 0)"},
             {"exclude_outside", "1 drops taps outside the input instead of clamping them (default 0)"},
             {"cubic_coeff_a", "float (default -0.75)"},
-            {"extrapolation_value", "float: the value of samples outside the input when cropping (default 0)"},
+            {"extrapolation_value",
+             "float: the value of samples outside the input when cropping (default 0)"},
             {"keep_aspect_ratio_policy", "stretch (default), not_larger or not_smaller"},
             {"integer_rounding", "half_to_even (default) or truncate"},
         },
-    .variants = {"resample_tile", "resample_channels", "resample_gather", "resample_passes"},
+    .variants = {"resample_tile", "resample_channels", "resample_gather", "resample_passes", "map_runs",
+                 "map_gather"},
     .infer = infer,
+    .lower = lower,
 };
 
 }  // namespace wgops::ops

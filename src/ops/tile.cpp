@@ -1,5 +1,6 @@
 #include "core/attributes.hpp"
 #include "core/fail.hpp"
+#include "kernels/map/map.hpp"
 #include "ops/operator.hpp"
 
 namespace wgops::ops {
@@ -23,6 +24,19 @@ std::vector<TensorSpec> infer(const Request& request) {
   return {output};
 }
 
+void lower(const Request& request, kernels::Planner& planner) {
+  // Each axis becomes two: its repeats, along which the input stands still, and the input's own extent.
+  const Shape& extents = request.inputs[0].shape;
+  Shape shape;
+  kernels::View view = planner.input(0);
+  view.strides.clear();
+  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+    shape.insert(shape.end(), {planner.output_shape()[axis] / extents[axis], extents[axis]});
+    view.strides.insert(view.strides.end(), {0, planner.input(0).strides[axis]});
+  }
+  plan_map(planner, load(view), shape);
+}
+
 }  // namespace
 
 extern const Operator kTile{
@@ -34,6 +48,7 @@ extern const Operator kTile{
     .attributes = {{"repeats", "integers: one count for each axis, 0 included", true}},
     .variants = {"map_runs", "map_gather"},
     .infer = infer,
+    .lower = lower,
 };
 
 }  // namespace wgops::ops

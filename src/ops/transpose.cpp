@@ -3,6 +3,7 @@
 
 #include "core/attributes.hpp"
 #include "core/fail.hpp"
+#include "kernels/permute/permute.hpp"
 #include "ops/operator.hpp"
 
 namespace wgops::ops {
@@ -15,7 +16,8 @@ Ints permutation(const Request& request) {
   Ints perm = get_ints(request.attributes, "perm").value_or(reversed);
   if (std::ssize(perm) != rank) fail("perm {} must have {} values, the rank of x", perm, rank);
   for (const std::int64_t axis : perm) {
-    if (axis < 0 || axis >= rank) fail("perm {} holds {}, but the axes of x are 0 to {}", perm, axis, rank - 1);
+    if (axis < 0 || axis >= rank)
+      fail("perm {} holds {}, but the axes of x are 0 to {}", perm, axis, rank - 1);
     if (std::ranges::count(perm, axis) > 1) fail("perm {} names axis {} twice", perm, axis);
   }
   return perm;
@@ -26,6 +28,13 @@ std::vector<TensorSpec> infer(const Request& request) {
   TensorSpec y{x.dtype};
   for (const std::int64_t axis : permutation(request)) y.shape.push_back(x.shape[axis]);
   return {y};
+}
+
+void lower(const Request& request, kernels::Planner& planner) {
+  kernels::View view = planner.input(0);
+  view.strides.clear();
+  for (const std::int64_t axis : permutation(request)) view.strides.push_back(planner.input(0).strides[axis]);
+  plan_permute(planner, view);
 }
 
 }  // namespace
@@ -39,6 +48,7 @@ extern const Operator kTranspose{
     .attributes = {{"perm", "integers: each axis of x once (default: the axes reversed)"}},
     .variants = {"permute_blocks", "permute_tile", "map_runs", "map_gather"},
     .infer = infer,
+    .lower = lower,
 };
 
 }  // namespace wgops::ops
