@@ -33,7 +33,7 @@ fn {{ o.name }}_run(row: u32, block: u32, phase: u32) -> {{ o.name }}_Words {
     {% endfor %}
     {% if o.size < 4 %}
       {% for w in range(o.words) %}
-  words[{{ w }}] = funnel(words[{{ w }}], words[{{ min([w + 1, o.arranged_words - 1]) }}], (skipped & 3u) * 8u);
+  words[{{ w }}] = funnel(words[{{ w }}], {% if w + 1 < o.arranged_words %}words[{{ w + 1 }}]{% else %}0u{% endif %}, (skipped & 3u) * 8u);
       {% endfor %}
     {% endif %}
   {% endif %}

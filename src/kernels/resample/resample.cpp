@@ -6,7 +6,6 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
-#include "kernels/map/map.hpp"
 #include "kernels/resample/problem.hpp"
 
 namespace wgops::kernels {
@@ -144,11 +143,6 @@ std::string kind_of(const Resampling& problem, bool small) {
 void plan_resample(Planner& planner, const ResizeSpec& spec) {
   std::deque<Taps> filters;
   const Resampling problem = describe(planner, spec, filters);
-  if (std::ranges::all_of(problem.axes, &ResampleAxis::plain)) {
-    plan_map(planner, load(planner.input(0)), planner.output_shape());
-    return;
-  }
-
   const bool small =
       volume(problem.shape()) < kSmallTaps / problem.taps() && problem.taps() <= 4 * kCheapTaps;
   std::vector<Candidate> candidates = kernels_for(planner, problem, false);
