@@ -21,7 +21,7 @@ namespace wgops {
 namespace runtime {
 struct Access;
 struct BoundCall;
-class Context;
+struct Context;
 struct TensorState;
 }  // namespace runtime
 
@@ -107,13 +107,15 @@ struct DeviceOptions {
 };
 
 /// A shared handle to a GPU. Calls join one batch, which is submitted by `flush`, by a read, or when it is
-/// long. Nothing waits for the GPU but `wait` and `Tensor::read`.
+/// long. Only `wait` and `Tensor::read` wait for the GPU, unless the host gets so far ahead that memory would
+/// pile up. A Device, its tensors and its prepared calls may be used from several threads at once.
 class Device {
  public:
   Device();
   explicit Device(const DeviceOptions& options);
-  /// Works on your device, and keeps a reference to it. Its callbacks are left alone.
-  static Device wrap(WGPUDevice device);
+  /// Works on your device, and keeps a reference to it. Its callbacks are left alone. `adapter` only names
+  /// the device, for `info` and `load_tuning`.
+  static Device wrap(WGPUDevice device, WGPUAdapter adapter = nullptr);
 
   /// The adapter, with the limits in force.
   const AdapterInfo& info() const;

@@ -1,0 +1,123 @@
+#include "runtime/batch.hpp"
+
+#include <chrono>
+#include <numeric>
+#include <thread>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "runtime/bounds.hpp"
+#include "runtime/native.hpp"
+
+namespace wgops::runtime {
+namespace {
+
+using Counter = std::shared_ptr<std::atomic<std::size_t>>;
+
+void count_when_done(WGPUQueue queue, const Counter& counter) {
+  wgpuQueueOnSubmittedWorkDone(queue,
+                               {.mode = WGPUCallbackMode_AllowSpontaneous,
+                                .callback =
+                                    [](WGPUQueueWorkDoneStatus, void* shared, void*) {
+                                      const std::unique_ptr<Counter> held(static_cast<Counter*>(shared));
+                                      ++**held;
+                                    },
+                                .userdata1 = new Counter(counter)});
+}
+
+}  // namespace
+
+WGPUComputePassEncoder Batch::pass() {
+  open();
+  if (!pass_) pass_.reset(wgpuCommandEncoderBeginComputePass(encoder_.get(), nullptr));
+  return pass_.get();
+}
+
+WGPUCommandEncoder Batch::encoder() {
+  open();
+  end_pass();
+  return encoder_.get();
+}
+
+void Batch::write(WGPUBuffer buffer, std::uint64_t offset, std::span<const std::byte> bytes) {
+  make_room();
+  gpu_.checked("write to a buffer",
+               [&] { wgpuQueueWriteBuffer(gpu_.queue(), buffer, offset, bytes.data(), bytes.size()); });
+  has_writes_ = true;
+  // Each write takes a staging buffer, which costs far more than a few bytes would suggest.
+  constexpr std::uint64_t kStagingOverhead = 64 << 10;
+  retire(bytes.size() + kStagingOverhead);
+}
+
+void Batch::make_room() {
+  if (retired_ > kMaxRetiredBytes / 4) submit();
+}
+
+void Batch::submit() {
+  gpu_.health().check();
+  if (!encoder_ && !has_writes_ && retired_ == 0) return;
+  const Owned<WGPUCommandBuffer> commands = finish();
+  gpu_.check_alive();
+  WGPUCommandBuffer handle = commands.get();
+  wgpuQueueSubmit(gpu_.queue(), commands ? 1 : 0, &handle);
+  count_when_done(gpu_.queue(), finished_);
+  in_flight_.push_back(std::exchange(retired_, 0));
+  has_writes_ = false;
+  commands_ = 0;
+  ++number_;
+  throttle();
+}
+
+void Batch::wait() {
+  submit();
+  gpu_.check_alive();
+  native::wait(gpu_.device());
+}
+
+void Batch::open() {
+  if (commands_ >= kMaxBatchCommands) submit();
+  if (!encoder_) {
+    gpu_.check_alive();
+    encoder_.reset(wgpuDeviceCreateCommandEncoder(gpu_.device(), nullptr));
+  }
+  gpu_.health().check();
+  ++commands_;
+}
+
+void Batch::end_pass() {
+  if (pass_) wgpuComputePassEncoderEnd(pass_.get());
+  pass_.reset();
+}
+
+Owned<WGPUCommandBuffer> Batch::finish() {
+  Owned<WGPUCommandBuffer> commands;
+  if (!encoder_) return commands;
+  try {
+    // Errors in recorded commands surface here. Submitting such commands would abort the process.
+    gpu_.checked("submit the batch", [&] {
+      end_pass();
+      commands.reset(wgpuCommandEncoderFinish(encoder_.get(), nullptr));
+      encoder_.reset();
+    });
+  } catch (const DeviceError& error) {
+    gpu_.health().set_failed(error.what());
+    throw;
+  }
+  return commands;
+}
+
+void Batch::throttle() {
+  const auto too_far_ahead = [&] {
+    for (std::size_t count = finished_->exchange(0); count > 0; --count) in_flight_.pop_front();
+    return in_flight_.size() > kMaxBatchesInFlight ||
+           std::reduce(in_flight_.begin(), in_flight_.end()) > kMaxRetiredBytes;
+  };
+  // Polling rather than waiting, because a wait would also drain the batches that keep the GPU busy.
+  while (too_far_ahead()) {
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    gpu_.check_alive();
+    native::poll(gpu_.device());
+  }
+}
+
+}  // namespace wgops::runtime

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/bounds.hpp"
+#include "runtime/buffers.hpp"
+#include "runtime/lru.hpp"
+#include "runtime/programs.hpp"
+
+namespace wgops::runtime {
+
+/// The buffers behind a plan's slots.
+struct Operands {
+  std::vector<std::shared_ptr<Buffer>> buffers;  ///< the inputs, the outputs, and scratch if there is any
+  std::size_t input_count = 0;
+  std::uint64_t scratch_offset = 0;
+};
+
+/// A program with a bind group for each of its dispatches.
+struct BoundProgram {
+  std::shared_ptr<const Program> program;
+  std::vector<Owned<WGPUBindGroup>> groups;
+  std::vector<std::uint64_t> buffer_ids;
+
+  void record_dispatch(WGPUComputePassEncoder pass, std::size_t index) const;
+  void record(WGPUComputePassEncoder pass) const;
+};
+
+/// Binds programs to buffers, and keeps the recent results.
+class Bindings {
+ public:
+  explicit Bindings(const Gpu& gpu) : gpu_(gpu) {}
+
+  std::shared_ptr<const BoundProgram> bind(const std::shared_ptr<const Program>& program,
+                                           const Operands& operands);
+  /// Drops the bind groups that would keep the buffer alive.
+  void forget(const Buffer& buffer);
+
+  std::size_t cached() const { return cache_.size(); }
+
+ private:
+  const Gpu& gpu_;
+  Lru<BoundProgram> cache_{kMaxBindings, kMaxCacheBytes};
+  std::vector<std::uint64_t> key_;  ///< kept for its capacity
+};
+
+}  // namespace wgops::runtime

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+/// Everything that a Device holds on to has a bound here.
+namespace wgops::runtime {
+
+inline constexpr std::size_t kMiB = std::size_t{1} << 20;
+
+inline constexpr std::size_t kMaxPipelines = 256;
+inline constexpr std::size_t kMaxPrograms = 512;
+inline constexpr std::size_t kMaxBindings = 1024;
+/// For each cache.
+inline constexpr std::size_t kMaxCacheBytes = 64 * kMiB;
+
+inline constexpr std::size_t kMaxPooledBuffers = 256;
+inline constexpr std::uint64_t kMaxPooledBytes = 512 * kMiB;
+
+inline constexpr std::size_t kMaxBatchCommands = 256;
+/// The host waits once it is this many batches ahead of the GPU,
+inline constexpr std::size_t kMaxBatchesInFlight = 64;
+/// or once unfinished batches alone keep this much memory alive.
+inline constexpr std::uint64_t kMaxRetiredBytes = 256 * kMiB;
+
+/// Uploads and downloads pass through staging buffers of at most this size.
+inline constexpr std::uint64_t kTransferChunkBytes = 32 * kMiB;
+
+}  // namespace wgops::runtime

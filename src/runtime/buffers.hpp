@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/batch.hpp"
+#include "runtime/gpu.hpp"
+
+namespace wgops::runtime {
+
+/// The one record of a WGPUBuffer, which every tensor in it shares.
+struct Buffer {
+  Owned<WGPUBuffer> handle;
+  std::uint64_t size = 0;
+  WGPUBufferUsage usage = 0;
+  std::uint64_t id = 0;          ///< never used again, unlike the handle's address
+  std::uint64_t last_batch = 0;  ///< the last `Batch::number` that used it
+  bool reusable = false;         ///< false once commands that we cannot see may use it
+  bool foreign = false;          ///< the caller made it
+};
+
+/// What will fill a new buffer first.
+enum class Writer { commands, queue };
+
+/// Hands out buffers, and pools those that come back.
+class Buffers {
+ public:
+  /// `mutex` guards this object: buffers come back from any thread. `on_release` is told of each buffer that
+  /// goes for good, so that nothing else keeps it alive.
+  Buffers(const Gpu& gpu, Batch& batch, std::recursive_mutex& mutex,
+          std::function<void(const Buffer&)> on_release);
+
+  /// The size of the buffer that `allocate` gives for `bytes`. Throws Unsupported past the device's largest.
+  std::uint64_t capacity_for(std::uint64_t bytes) const;
+  std::shared_ptr<Buffer> allocate(std::uint64_t bytes, Writer writer = Writer::commands);
+  /// A buffer of exactly `bytes`, which is not pooled.
+  std::shared_ptr<Buffer> allocate_exact(std::uint64_t bytes);
+
+  /// The record of a caller's buffer, or of ours that was exposed.
+  std::shared_ptr<Buffer> adopt(WGPUBuffer handle);
+  /// Notes that the caller may hold the buffer from now on.
+  void expose(const std::shared_ptr<Buffer>& buffer);
+
+  std::size_t pooled_buffers() const { return pool_.size(); }
+  std::uint64_t pooled_bytes() const { return pooled_bytes_; }
+
+ private:
+  std::unique_ptr<Buffer> create(std::uint64_t size);
+  std::shared_ptr<Buffer> lend(std::unique_ptr<Buffer> buffer);
+  void take_back(std::unique_ptr<Buffer> buffer);
+  void release_oldest();
+  void release(std::unique_ptr<Buffer> buffer);
+
+  const Gpu& gpu_;
+  Batch& batch_;
+  std::recursive_mutex& mutex_;
+  std::function<void(const Buffer&)> on_release_;
+  std::vector<std::unique_ptr<Buffer>> pool_;  ///< the oldest first
+  std::uint64_t pooled_bytes_ = 0;
+  std::unordered_map<WGPUBuffer, std::weak_ptr<Buffer>> exposed_;
+  std::uint64_t last_id_ = 0;
+};
+
+}  // namespace wgops::runtime

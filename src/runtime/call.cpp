@@ -1,0 +1,233 @@
+// From a call by name to dispatches. A repeated call finds its program and its bind groups in the caches.
+#include <wgops/device.hpp>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "ops/operator.hpp"
+#include "runtime/call_key.hpp"
+#include "runtime/context.hpp"
+#include "runtime/hooks.hpp"
+
+namespace wgops::runtime {
+namespace {
+
+struct Call {
+  std::string_view op;
+  const std::vector<Tensor>& inputs;
+  const Attributes& attributes;
+  const CallOptions& options;
+  Shaders shaders;
+};
+
+void check_device(const Context& context, const Call& call) {
+  const auto foreign = [&](const Tensor& tensor) { return Access::state(tensor).context.get() != &context; };
+  const auto check = [&](const std::vector<Tensor>& tensors,
+                         std::vector<ops::Operand> ops::Operator::* side) {
+    const auto found = std::ranges::find_if(tensors, foreign);
+    if (found == tensors.end()) return;
+    const ops::Operator& op = ops::get_operator(call.op);
+    const auto index = static_cast<std::size_t>(found - tensors.begin());
+    fail("{}: {} is a tensor of another Device", op.name(),
+         index < (op.*side).size() ? (op.*side)[index].name : "an operand");
+  };
+  check(call.inputs, &ops::Operator::inputs);
+  check(call.options.outputs, &ops::Operator::outputs);
+  if (call.options.scratch && foreign(*call.options.scratch)) {
+    fail("{}: scratch is a tensor of another Device", call.op);
+  }
+}
+
+Operands operands_of(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) {
+  Operands operands{.input_count = inputs.size()};
+  operands.buffers.reserve(inputs.size() + std::max<std::size_t>(outputs.size(), 1) + 1);
+  for (const Tensor& tensor : inputs) operands.buffers.push_back(Access::state(tensor).buffer);
+  for (const Tensor& tensor : outputs) operands.buffers.push_back(Access::state(tensor).buffer);
+  return operands;
+}
+
+/// The position of the first operand in the tensor's buffer.
+int buffer_number(const Operands& operands, const TensorState& tensor) {
+  return static_cast<int>(std::ranges::find(operands.buffers, tensor.buffer) - operands.buffers.begin());
+}
+
+kernels::Target target_of(const Context& context, const Operands& operands, const std::vector<Tensor>& inputs,
+                          const std::vector<Tensor>& outputs) {
+  const auto place = [&](const Tensor& tensor) {
+    const TensorState& state = Access::state(tensor);
+    return kernels::Placement{buffer_number(operands, state), state.offset, state.buffer->size,
+                              state.strides};
+  };
+  kernels::Target target{.limits = context.gpu->limits()};
+  std::ranges::transform(inputs, std::back_inserter(target.inputs), place);
+  std::ranges::transform(outputs, std::back_inserter(target.outputs), place);
+  return target;
+}
+
+/// Everything that `plan_call` depends on, but for the device's limits and tuning.
+void write_key(std::string& text, const Call& call, const Operands& operands) {
+  KeyWriter key(text);
+  key.add(call.op, call.shaders, call.attributes, call.options.kernel.variant, call.options.kernel.tunables);
+  for (const std::vector<Tensor>* side : {&call.inputs, &call.options.outputs}) {
+    key.add(side->size());
+    for (const Tensor& tensor : *side) {
+      const TensorState& state = Access::state(tensor);
+      key.add(state.spec.dtype, state.spec.shape, buffer_number(operands, state), state.offset,
+              state.buffer->size, state.strides);
+    }
+  }
+}
+
+kernels::Plan plan_call(const Context& context, const Call& call, const Operands& operands) {
+  Request request{.op = std::string(call.op), .attributes = call.attributes};
+  std::ranges::transform(call.inputs, std::back_inserter(request.inputs), &Tensor::spec);
+  std::ranges::transform(call.options.outputs, std::back_inserter(request.outputs), &Tensor::spec);
+  kernels::Target target = target_of(context, operands, call.inputs, call.options.outputs);
+  target.prepared = call.shaders == Shaders::specialised;
+  target.kernel = call.options.kernel;
+  target.tuning = &context.tuning;
+
+  const std::vector<TensorSpec> outputs = infer_outputs(request);
+  const ops::Operator& op = ops::get_operator(call.op);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    with_context(fmt::format("{}: {}", op.name(), op.outputs[i].name), [&] {
+      if (call.options.outputs.empty()) {
+        target.outputs.push_back({.buffer = static_cast<int>(call.inputs.size() + i),
+                                  .capacity = context.buffers.capacity_for(outputs[i].bytes())});
+      } else if (!target.outputs[i].strides.empty()) {
+        fail("an output must be dense, but this view has strides");
+      }
+    });
+  }
+  return ops::make_plan(request, target);
+}
+
+void add_scratch(Context& context, Operands& operands, std::uint64_t bytes,
+                 const std::optional<Tensor>& given) {
+  if (bytes == 0) return;
+  if (!given) {
+    operands.buffers.push_back(context.buffers.allocate(bytes));
+    return;
+  }
+  const TensorState& scratch = Access::state(*given);
+  const std::uint32_t alignment = context.gpu->limits().binding_alignment;
+  if (!scratch.strides.empty()) fail("scratch must be dense, but this view has strides");
+  if (scratch.spec.bytes() < bytes)
+    fail("scratch has {} bytes, but {} are needed", scratch.spec.bytes(), bytes);
+  if (scratch.offset % alignment != 0) {
+    fail("scratch is at offset {}, but must be at a multiple of {}", scratch.offset, alignment);
+  }
+  if (std::ranges::count(operands.buffers, scratch.buffer) > 0)
+    fail("scratch shares its buffer with an operand");
+  operands.buffers.push_back(scratch.buffer);
+  operands.scratch_offset = scratch.offset;
+}
+
+/// The caller holds the mutex.
+BoundCall bind_call(const std::shared_ptr<Context>& context, const Call& call) {
+  context->gpu->health().check();
+  check_device(*context, call);
+  BoundCall bound{context, operands_of(call.inputs, call.options.outputs), call.options.outputs};
+
+  write_key(context->key, call, bound.operands);
+  std::shared_ptr<const Program> program = context->programs.find(context->key);
+  std::optional<kernels::Plan> plan;
+  if (!program) plan = plan_call(*context, call, bound.operands);
+
+  with_context(call.op, [&] {
+    if (!program) program = context->programs.insert(context->key, std::move(*plan));
+    if (bound.outputs.empty()) {
+      for (const TensorSpec& spec : program->plan.outputs) {
+        bound.outputs.push_back(allocate_tensor(context, spec));
+        bound.operands.buffers.push_back(Access::state(bound.outputs.back()).buffer);
+      }
+    }
+    add_scratch(*context, bound.operands, program->plan.scratch_bytes, call.options.scratch);
+    bound.bound = context->bindings.bind(program, bound.operands);
+  });
+  return bound;
+}
+
+/// The caller holds the mutex.
+void add_to_batch(const BoundCall& call) {
+  Batch& batch = call.context->batch;
+  for (std::size_t i = 0; i < call.bound->groups.size(); ++i) call.bound->record_dispatch(batch.pass(), i);
+  for (const auto& buffer : call.operands.buffers) buffer->last_batch = batch.number();
+}
+
+/// Readies a call for commands that the caller will submit, at a time unknown to us.
+void hand_over(const BoundCall& call) {
+  Context& context = *call.context;
+  const std::scoped_lock lock(context.mutex);
+  context.batch.submit();
+  for (const auto& buffer : call.operands.buffers) buffer->reusable = false;
+}
+
+}  // namespace
+
+Prepared prepare(const Device& device, std::string_view op, const std::vector<Tensor>& inputs,
+                 const Attributes& attributes, const CallOptions& options, Shaders shaders) {
+  const std::shared_ptr<Context>& context = Access::context(device);
+  const std::scoped_lock lock(context->mutex);
+  return Access::prepared(bind_call(context, {op, inputs, attributes, options, shaders}));
+}
+
+kernels::Target target_for(const Device& device, const std::vector<Tensor>& inputs,
+                           const std::vector<Tensor>& outputs) {
+  return target_of(*Access::context(device), operands_of(inputs, outputs), inputs, outputs);
+}
+
+Prepared prepare_plan(const Device& device, kernels::Plan plan, const std::vector<Tensor>& inputs,
+                      const std::vector<Tensor>& outputs) {
+  const std::shared_ptr<Context>& context = Access::context(device);
+  const std::scoped_lock lock(context->mutex);
+  BoundCall call{context, operands_of(inputs, outputs), outputs};
+  add_scratch(*context, call.operands, plan.scratch_bytes, std::nullopt);
+  const auto program = std::make_shared<const Program>(context->programs.build(std::move(plan)));
+  call.bound = context->bindings.bind(program, call.operands);
+  return Access::prepared(std::move(call));
+}
+
+}  // namespace wgops::runtime
+
+namespace wgops {
+
+std::vector<Tensor> Device::call(std::string_view op, const std::vector<Tensor>& inputs,
+                                 const Attributes& attributes, const CallOptions& options) const {
+  const std::scoped_lock lock(context_->mutex);
+  runtime::BoundCall bound =
+      runtime::bind_call(context_, {op, inputs, attributes, options, runtime::Shaders::general});
+  runtime::add_to_batch(bound);
+  return std::move(bound.outputs);
+}
+
+Prepared Device::prepare(std::string_view op, const std::vector<Tensor>& inputs, const Attributes& attributes,
+                         const CallOptions& options) const {
+  return runtime::prepare(*this, op, inputs, attributes, options, runtime::Shaders::specialised);
+}
+
+Prepared::Prepared(std::shared_ptr<runtime::BoundCall> call) : call_(std::move(call)) {}
+
+const std::vector<Tensor>& Prepared::outputs() const { return call_->outputs; }
+
+void Prepared::run() const {
+  const std::scoped_lock lock(call_->context->mutex);
+  runtime::add_to_batch(*call_);
+}
+
+void Prepared::record(WGPUComputePassEncoder pass) const {
+  if (pass == nullptr) fail("record: the compute pass is null");
+  runtime::hand_over(*call_);
+  call_->bound->record(pass);
+}
+
+void Prepared::record(WGPUCommandEncoder encoder) const {
+  if (encoder == nullptr) fail("record: the command encoder is null");
+  runtime::hand_over(*call_);
+  const runtime::Owned<WGPUComputePassEncoder> pass(wgpuCommandEncoderBeginComputePass(encoder, nullptr));
+  call_->bound->record(pass.get());
+  wgpuComputePassEncoderEnd(pass.get());
+}
+
+}  // namespace wgops

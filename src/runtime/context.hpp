@@ -1,0 +1,70 @@
+#pragma once
+
+#include <wgops/device.hpp>
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "kernels/plan.hpp"
+#include "runtime/batch.hpp"
+#include "runtime/bindings.hpp"
+#include "runtime/buffers.hpp"
+#include "runtime/gpu.hpp"
+#include "runtime/programs.hpp"
+
+namespace wgops::runtime {
+
+/// The state behind a Device. Every entry point holds `mutex` while it uses the rest.
+struct Context {
+  explicit Context(std::unique_ptr<Gpu> opened) : gpu(std::move(opened)) {}
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  /// Recursive, because a tensor may die, and so return its buffer, inside a call.
+  std::recursive_mutex mutex;
+  std::unique_ptr<Gpu> gpu;
+  Batch batch{*gpu};
+  Programs programs{*gpu, batch};
+  Bindings bindings{*gpu};
+  Buffers buffers{*gpu, batch, mutex, [this](const Buffer& buffer) { bindings.forget(buffer); }};
+  Owned<WGPUBuffer> readback;
+  kernels::Tuning tuning;
+  std::string key;  ///< of the call at hand; kept for its capacity
+};
+
+struct TensorState {
+  std::shared_ptr<Context> context;  ///< first, so that it outlives the buffer
+  std::shared_ptr<Buffer> buffer;
+  TensorSpec spec;
+  std::uint64_t offset = 0;
+  Ints strides = {};    ///< in elements; empty means dense
+  bool padded = false;  ///< the bytes after the last element belong to nobody
+};
+
+struct BoundCall {
+  std::shared_ptr<Context> context;  ///< first, so that it outlives the buffers
+  Operands operands;
+  std::vector<Tensor> outputs;
+  std::shared_ptr<const BoundProgram> bound;
+};
+
+/// The way between the public handles and their state.
+struct Access {
+  static const std::shared_ptr<Context>& context(const Device& device) { return device.context_; }
+  static const TensorState& state(const Tensor& tensor) { return *tensor.state_; }
+  static const BoundCall& call(const Prepared& prepared) { return *prepared.call_; }
+
+  static Device device(std::shared_ptr<Context> context) { return Device(std::move(context)); }
+  static Tensor tensor(TensorState state) { return Tensor(std::make_shared<TensorState>(std::move(state))); }
+  static Prepared prepared(BoundCall call) { return Prepared(std::make_shared<BoundCall>(std::move(call))); }
+};
+
+/// A tensor in a buffer of its own. The caller holds the mutex.
+Tensor allocate_tensor(const std::shared_ptr<Context>& context, const TensorSpec& spec,
+                       Writer writer = Writer::commands);
+
+}  // namespace wgops::runtime

@@ -1,0 +1,140 @@
+#include "runtime/hooks.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/shape.hpp"
+#include "runtime/context.hpp"
+#include "runtime/native.hpp"
+#include "runtime/transfer.hpp"
+
+namespace wgops::runtime {
+namespace {
+
+/// Where a range of the tensor starts in its buffer. A copy out of bounds would fail the whole device.
+std::uint64_t locate(const TensorState& tensor, std::uint64_t offset, std::uint64_t bytes) {
+  if (offset % 4 != 0 || offset + bytes > round_up(tensor.spec.bytes(), 4)) {
+    fail("{} bytes at offset {} are no aligned part of {}", bytes, offset, to_string(tensor.spec));
+  }
+  return tensor.offset + offset;
+}
+
+Owned<WGPUQuerySet> create_timestamps(const Gpu& gpu, std::uint32_t count) {
+  if (wgpuDeviceHasFeature(gpu.device(), WGPUFeatureName_TimestampQuery) == 0) {
+    fail<Unsupported>("timing needs the feature timestamp-query, which {} lacks", gpu.info().name);
+  }
+  const WGPUQuerySetDescriptor descriptor{.type = WGPUQueryType_Timestamp, .count = count};
+  Owned<WGPUQuerySet> queries;
+  gpu.checked("create timestamp queries",
+              [&] { queries.reset(wgpuDeviceCreateQuerySet(gpu.device(), &descriptor)); });
+  return queries;
+}
+
+std::vector<std::uint64_t> read_timestamps(Context& context, WGPUQuerySet queries, std::uint32_t count) {
+  std::vector<std::uint64_t> ticks(count);
+  const ReadRange all{0, std::as_writable_bytes(std::span(ticks))};
+  const Owned<WGPUBuffer> resolved =
+      context.gpu->create_buffer(all.into.size(), WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc);
+  // Some drivers resolve a timestamp before it is written, unless the work has finished.
+  context.batch.wait();
+  wgpuCommandEncoderResolveQuerySet(context.batch.encoder(), queries, 0, count, resolved.get(), 0);
+  read_ranges(context, resolved.get(), {&all, 1});
+  return ticks;
+}
+
+}  // namespace
+
+const kernels::Plan& plan_of(const Prepared& call) { return Access::call(call).bound->program->plan; }
+
+kernels::Tuning tuning_of(const Device& device) {
+  Context& context = *Access::context(device);
+  const std::scoped_lock lock(context.mutex);
+  return context.tuning;
+}
+
+Tensor allocate_unpadded(const Device& device, std::uint64_t bytes) {
+  const std::shared_ptr<Context>& context = Access::context(device);
+  const std::scoped_lock lock(context->mutex);
+  return Access::tensor({.context = context,
+                         .buffer = context->buffers.allocate_exact(bytes),
+                         .spec = {DType::uint8, {static_cast<std::int64_t>(bytes)}}});
+}
+
+Tensor slice(const Tensor& tensor, const TensorSpec& spec, std::uint64_t offset) {
+  const TensorState& whole = Access::state(tensor);
+  return Access::tensor({.context = whole.context,
+                         .buffer = whole.buffer,
+                         .spec = spec,
+                         .offset = locate(whole, offset, spec.bytes())});
+}
+
+void copy_bytes(const Tensor& from, std::uint64_t from_offset, const Tensor& to, std::uint64_t to_offset,
+                std::uint64_t bytes) {
+  const TensorState& source = Access::state(from);
+  const TensorState& target = Access::state(to);
+  const std::uint64_t source_start = locate(source, from_offset, bytes);
+  const std::uint64_t target_start = locate(target, to_offset, bytes);
+  Context& context = *source.context;
+  const std::scoped_lock lock(context.mutex);
+  wgpuCommandEncoderCopyBufferToBuffer(context.batch.encoder(), source.buffer->handle.get(), source_start,
+                                       target.buffer->handle.get(), target_start, bytes);
+  source.buffer->last_batch = target.buffer->last_batch = context.batch.number();
+}
+
+void read_scattered(const Tensor& tensor, std::span<const ByteRange> ranges, std::span<std::byte> bytes) {
+  const TensorState& state = Access::state(tensor);
+  std::vector<ReadRange> reads;
+  for (const ByteRange& range : ranges) {
+    reads.push_back({locate(state, range.offset, range.size), bytes.first(range.size)});
+    bytes = bytes.subspan(range.size);
+  }
+  const std::scoped_lock lock(state.context->mutex);
+  read_ranges(*state.context, state.buffer->handle.get(), reads);
+}
+
+std::vector<double> time_batches(std::span<const Prepared> calls, std::size_t calls_per_batch,
+                                 std::size_t batches) {
+  Context& context = *Access::call(calls.front()).context;
+  const std::scoped_lock lock(context.mutex);
+  const auto count = static_cast<std::uint32_t>(2 * batches);
+  const Owned<WGPUQuerySet> queries = create_timestamps(*context.gpu, count);
+
+  // One submission, so that the GPU never waits for the host between the timestamps.
+  context.batch.submit();
+  WGPUCommandEncoder encoder = context.batch.encoder();
+  std::size_t next = 0;
+  for (std::uint32_t query = 0; query < count; query += 2) {
+    const WGPUComputePassTimestampWrites stamps{queries.get(), query, query + 1};
+    const WGPUComputePassDescriptor descriptor{.timestampWrites = &stamps};
+    const Owned<WGPUComputePassEncoder> pass(wgpuCommandEncoderBeginComputePass(encoder, &descriptor));
+    for (std::size_t i = 0; i < calls_per_batch; ++i) {
+      Access::call(calls[next++ % calls.size()]).bound->record(pass.get());
+    }
+    wgpuComputePassEncoderEnd(pass.get());
+  }
+
+  const std::vector<std::uint64_t> ticks = read_timestamps(context, queries.get(), count);
+  const double microseconds_per_tick = native::nanoseconds_per_tick(context.gpu->queue()) / 1000;
+  std::vector<double> times;
+  for (std::uint32_t query = 0; query < count; query += 2) {
+    const std::uint64_t elapsed = std::max(ticks[query + 1], ticks[query]) - ticks[query];
+    times.push_back(static_cast<double>(elapsed) * microseconds_per_tick);
+  }
+  return times;
+}
+
+Statistics statistics(const Device& device) {
+  Context& context = *Access::context(device);
+  const std::scoped_lock lock(context.mutex);
+  return {
+      .compiled_pipelines = context.programs.compiled_pipelines(),
+      .submissions = context.batch.number() - 1,
+      .cached_pipelines = context.programs.cached_pipelines(),
+      .cached_programs = context.programs.cached_programs(),
+      .cached_bindings = context.bindings.cached(),
+      .pooled_buffers = context.buffers.pooled_buffers(),
+      .pooled_bytes = context.buffers.pooled_bytes(),
+  };
+}
+
+}  // namespace wgops::runtime

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/plan.hpp"
+#include "runtime/batch.hpp"
+#include "runtime/bounds.hpp"
+#include "runtime/gpu.hpp"
+#include "runtime/lru.hpp"
+
+namespace wgops::runtime {
+
+struct Pipeline {
+  Owned<WGPUBindGroupLayout> layout;
+  Owned<WGPUComputePipeline> handle;
+};
+
+/// Throws DeviceError for a shader that the device rejects.
+Pipeline compile_pipeline(const Gpu& gpu, std::string_view wgsl, std::span<const kernels::Binding> bindings);
+
+/// A plan with its pipelines, and with its parameters and tables on the device.
+struct Program {
+  struct Step {
+    std::shared_ptr<const Pipeline> pipeline;
+    std::shared_ptr<const Owned<WGPUBuffer>> constants;
+    std::uint64_t parameters_offset = 0;
+    std::uint64_t table_offset = 0;
+  };
+
+  std::uint64_t id = 0;  ///< never used again
+  kernels::Plan plan;
+  std::vector<Step> steps;  ///< one for each dispatch
+  std::size_t bytes = 0;    ///< roughly what it holds
+};
+
+/// Turns plans into programs, and keeps the recent ones and their parts.
+class Programs {
+ public:
+  Programs(const Gpu& gpu, Batch& batch) : gpu_(gpu), batch_(batch) {}
+
+  std::shared_ptr<const Program> find(std::string_view key) { return programs_.find(key); }
+  std::shared_ptr<const Program> insert(std::string key, kernels::Plan plan);
+  /// A program that is not kept.
+  Program build(kernels::Plan plan);
+  /// For when equal requests would now be planned differently.
+  void forget_plans() { programs_.clear(); }
+
+  std::size_t cached_programs() const { return programs_.size(); }
+  std::size_t cached_pipelines() const { return pipelines_.size(); }
+  std::uint64_t compiled_pipelines() const { return compiled_; }
+
+ private:
+  std::shared_ptr<const Pipeline> pipeline_for(const kernels::Dispatch& dispatch);
+  std::shared_ptr<const Owned<WGPUBuffer>> upload_constants(std::string bytes);
+
+  const Gpu& gpu_;
+  Batch& batch_;
+  Lru<Pipeline> pipelines_{kMaxPipelines, kMaxCacheBytes};
+  /// By contents: plans that differ only in where they bind share one buffer, which stays in the GPU's cache.
+  Lru<Owned<WGPUBuffer>> constants_{kMaxPrograms, kMaxCacheBytes};
+  Lru<Program> programs_{kMaxPrograms, kMaxCacheBytes};
+  std::uint64_t compiled_ = 0;
+  std::uint64_t built_ = 0;
+};
+
+}  // namespace wgops::runtime
