@@ -53,6 +53,22 @@ if(WGOPS_BUILD_CLI OR WGOPS_BUILD_TESTS)
   add_library(wgops_io STATIC)
   wgops_sources(wgops_io src/io)
   target_link_libraries(wgops_io PUBLIC wgops_cases PRIVATE ONNX::onnx_proto protobuf::libprotobuf)
+
+  find_package(Threads REQUIRED)
+  add_library(wgops_harness STATIC)
+  wgops_sources(wgops_harness src/harness)
+  target_link_libraries(wgops_harness PUBLIC wgops_cases Threads::Threads)
+endif()
+
+if(WGOPS_BUILD_CLI)
+  find_package(CLI11 REQUIRED)
+  add_executable(wgops_cli)
+  wgops_sources(wgops_cli cli)
+  set_target_properties(wgops_cli PROPERTIES OUTPUT_NAME wgops)
+  target_compile_definitions(wgops_cli PRIVATE WGOPS_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(wgops_cli PRIVATE wgops_harness wgops_io CLI11::CLI11)
+  # The front end does no heavy work, and optimising it would only lengthen the first build.
+  target_compile_options(wgops_cli PRIVATE -O0)
 endif()
 
 if(WGOPS_BUILD_TESTS)

@@ -1,0 +1,105 @@
+#include "setup.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+#include <set>
+
+#include "cases/load.hpp"
+#include "core/fail.hpp"
+#include "io/onnx.hpp"
+#include "kernels/plan.hpp"
+
+namespace wgops::cli {
+namespace {
+
+/// Tighter than no adapter's.
+Limits no_limits() {
+  constexpr auto kMost = std::numeric_limits<std::uint32_t>::max();
+  constexpr auto kMostBytes = std::numeric_limits<std::uint64_t>::max();
+  return {.max_buffer_bytes = kMostBytes,
+          .max_binding_bytes = kMostBytes,
+          .binding_alignment = 1,
+          .max_workgroup_bytes = kMost,
+          .max_workgroup_size = kMost,
+          .max_workgroups = kMost};
+}
+
+}  // namespace
+
+std::pair<std::string, std::string> split_assignment(std::string_view flag, const std::string& text) {
+  const std::size_t equals = text.find('=');
+  if (equals == 0 || equals == std::string::npos || equals + 1 == text.size()) {
+    fail("{} '{}': expected a name, '=' and a value", flag, text);
+  }
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+KernelChoice forced_kernel(const Options& options) {
+  if (!options.variant.empty() && kernels::find_variant(options.variant) == nullptr) {
+    fail("--variant '{}': there is no such variant; `wgops ops OP` lists them", options.variant);
+  }
+  KernelChoice kernel{.variant = options.variant};
+  for (const std::string& assignment : options.tunables) {
+    const auto [name, text] = split_assignment("--set", assignment);
+    if (!kernels::is_tunable(name))
+      fail("--set '{}': there is no such tunable; `wgops ops OP` lists them", assignment);
+    const char* const last = text.data() + text.size();
+    const auto [end, error] = std::from_chars(text.data(), last, kernel.tunables[name]);
+    if (error != std::errc{} || end != last) fail("--set '{}': the value must be an integer", assignment);
+  }
+  return kernel;
+}
+
+std::vector<cases::Case> load_cases(const Options& options, Console& console) {
+  const std::vector<std::filesystem::path> paths(options.paths.begin(), options.paths.end());
+  std::vector<cases::Case> all = cases::load_cases(paths, {.op = options.op,
+                                                           .filter = options.filter,
+                                                           .preset = options.preset,
+                                                           .is_tunable = kernels::is_tunable,
+                                                           .load_model = io::load_onnx_cases});
+  if (all.empty()) {
+    fail("no case found in {}{}{}", fmt::join(options.paths, ", "),
+         options.filter.empty() ? "" : fmt::format(" with '{}' in its name", options.filter),
+         options.preset.empty() ? "" : fmt::format(" for the preset {}", options.preset));
+  }
+  // A file's notice comes with each of its cases.
+  std::set<std::pair<std::string_view, std::string_view>> shown;
+  for (const cases::Case& test : all) {
+    for (const std::string& notice : test.notices) {
+      if (shown.emplace(test.file, notice).second)
+        console.notice(fmt::format("{}: {}", test.where(), notice));
+    }
+  }
+  return all;
+}
+
+Limits held_limits(const Options& options, Limits limits) {
+  if (options.default_limits) limits = {};
+  limits.max_binding_bytes =
+      std::min(limits.max_binding_bytes, options.max_binding.value_or(limits.max_binding_bytes));
+  return limits;
+}
+
+Device open_device(const Options& options, Console& console, Purpose purpose) {
+  DeviceOptions wanted{.adapter = options.device,
+                       .optional_features = purpose != Purpose::running || !options.default_limits};
+  if (options.default_limits || options.max_binding) wanted.limits = held_limits(options, no_limits());
+  Device device(wanted);
+  if (purpose != Purpose::tuning && !options.tuning.empty()) {
+    for (const std::string& notice : device.load_tuning(options.tuning)) console.notice(notice);
+  }
+  return device;
+}
+
+std::optional<io::OutputFile> open_report(const std::string& path) {
+  if (path.empty()) return std::nullopt;
+  return io::OutputFile(path);
+}
+
+void finish_report(io::OutputFile& file, std::string_view text) {
+  file.write(text);
+  file.commit();
+}
+
+}  // namespace wgops::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <wgops/types.hpp>
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace wgops::harness {
+
+/// Neighbouring elements of a flat tensor.
+struct Run {
+  std::uint64_t first = 0;
+  std::uint64_t count = 0;
+};
+
+/// Some thousands of elements: both ends of the tensor, both faces of every axis, and seeded places between.
+/// The runs are in order and apart. Each starts at a multiple of 4 elements, and ends at one or at the end.
+std::vector<Run> sample_runs(const Shape& shape, std::uint64_t seed = 0);
+
+std::vector<std::uint64_t> indices_of(std::span<const Run> runs);
+
+}  // namespace wgops::harness

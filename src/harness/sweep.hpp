@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "cases/case.hpp"
+
+namespace wgops::harness {
+
+inline constexpr std::uint64_t kSweepMinBytes = 16'000'000;
+inline constexpr std::uint64_t kSweepMaxBytes = 256'000'000;
+
+/// Random problems for one operator that move between those many bytes. A seed always gives the same ones,
+/// and a larger count only adds to them.
+std::vector<cases::Case> sweep_cases(std::string_view op, std::uint64_t seed, std::size_t count);
+
+}  // namespace wgops::harness

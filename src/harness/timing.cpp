@@ -1,0 +1,158 @@
+#include "harness/timing.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/shape.hpp"
+
+namespace wgops::harness {
+namespace {
+
+constexpr std::uint64_t kRotationBytes = 400'000'000;  // eight times the L2 cache of an H100
+constexpr std::uint64_t kMaxSets = 256;
+constexpr std::uint64_t kSetAlignment = 256;
+
+/// Long enough that a pass's own cost, a few microseconds, does not show.
+constexpr double kBatchMicroseconds = 1500;
+constexpr double kMaxCallsPerBatch = 256;
+constexpr std::size_t kBatches = 9;
+/// Calls slower than this, and all on a software adapter, get fewer batches and no more warming up.
+constexpr double kSlowMicroseconds = 10'000;
+constexpr std::size_t kFewBatches = 3;
+
+/// No timing is taken to be more repeatable than this.
+constexpr double kLeastNoise = 0.02;
+
+std::uint64_t set_stride(const TensorSpec& spec) { return round_up(spec.bytes(), kSetAlignment); }
+
+std::uint64_t count_sets(const AdapterInfo& adapter, std::span<const TensorSpec> inputs,
+                         std::span<const TensorSpec> outputs) {
+  std::uint64_t total = 1;
+  std::uint64_t largest = 1;
+  for (const std::span<const TensorSpec> side : {inputs, outputs}) {
+    for (const TensorSpec& spec : side) {
+      total += spec.bytes();
+      largest = std::max(largest, set_stride(spec));
+    }
+  }
+  const std::uint64_t wanted =
+      adapter.software ? 2 : std::clamp<std::uint64_t>(ceil_div(kRotationBytes, total), 2, kMaxSets);
+  return std::clamp<std::uint64_t>(round_down(adapter.limits.max_buffer_bytes, 16) / largest, 1, wanted);
+}
+
+Tensor allocate_sets(const Device& device, const TensorSpec& spec, std::uint64_t sets) {
+  const std::uint64_t bytes = (sets - 1) * set_stride(spec) + spec.bytes();
+  return device.empty({spec.dtype, {static_cast<std::int64_t>(bytes / dtype_size(spec.dtype))}});
+}
+
+/// Runs each call once, which also takes the first use of each buffer out of the timing.
+double rough_time(std::span<const Prepared> calls) {
+  return runtime::time_batches(calls, calls.size(), 1).front() / static_cast<double>(calls.size());
+}
+
+Timing time_calls(std::span<const Prepared> calls, double rough, std::size_t warm_ups, std::size_t batches) {
+  const double count =
+      std::clamp(std::round(kBatchMicroseconds / std::max(rough, 1.0)), 1.0, kMaxCallsPerBatch);
+  std::vector<double> times =
+      runtime::time_batches(calls, static_cast<std::size_t>(count), warm_ups + batches);
+  times.erase(times.begin(), times.begin() + static_cast<std::ptrdiff_t>(warm_ups));
+  for (double& time : times) time /= count;
+  return summarise(std::move(times));
+}
+
+}  // namespace
+
+Timing summarise(std::vector<double> batches) {
+  std::ranges::sort(batches);
+  const std::size_t quarter = batches.size() / 4;
+  const double median = batches[batches.size() / 2];
+  const double range = batches[batches.size() - 1 - quarter] - batches[quarter];
+  return {median, median > 0 ? range / median : 0};
+}
+
+bool differ(const Timing& a, const Timing& b) {
+  const auto [fast, slow] = std::minmax(a.microseconds, b.microseconds);
+  return slow > fast * (1 + std::max(kLeastNoise, 2 * (a.spread + b.spread)));
+}
+
+Rotation::Rotation(const Device& device, std::span<const TensorSpec> inputs,
+                   std::span<const TensorSpec> outputs, Noise& noise)
+    : device_(device), sets_(count_sets(device.info(), inputs, outputs)) {
+  const auto add = [&](const TensorSpec& spec, std::vector<Tensor> Set::* side, std::size_t operand) {
+    const Tensor arena = allocate_sets(device, spec, sets_.size());
+    // Outputs too: WebGPU would otherwise clear each part of the buffer before its first use.
+    noise.fill(arena, operand);
+    for (std::size_t set = 0; set < sets_.size(); ++set) {
+      (sets_[set].*side).push_back(runtime::slice(arena, spec, set * set_stride(spec)));
+    }
+  };
+  for (std::size_t i = 0; i < inputs.size(); ++i) add(inputs[i], &Set::inputs, i);
+  for (const TensorSpec& spec : outputs) add(spec, &Set::outputs, 0);
+}
+
+std::vector<Prepared> Rotation::prepare(const Request& request, const KernelChoice& kernel,
+                                        runtime::Shaders shaders) const {
+  std::vector<Prepared> calls;
+  calls.reserve(sets_.size());
+  for (const Set& set : sets_) {
+    calls.push_back(runtime::prepare(device_, request.op, set.inputs, request.attributes,
+                                     {.outputs = set.outputs, .kernel = kernel}, shaders));
+  }
+  return calls;
+}
+
+Timing Timer::time(std::span<const Prepared> calls) {
+  if (runtime::plan_of(calls.front()).dispatches.empty()) return {};
+  const bool software = device_.info().software;
+  const double rough = rough_time(software ? calls.first(1) : calls);
+  const Timing timing = software || rough > kSlowMicroseconds
+                            ? time_calls(calls, rough, 0, kFewBatches)
+                            : time_calls(calls, rough, warm_up_batches(), kBatches);
+  last_busy_ = std::chrono::steady_clock::now();
+  return timing;
+}
+
+Timing Timer::time_copy(std::uint64_t bytes) {
+  const std::uint64_t wanted = std::max<std::uint64_t>(round_up(bytes / 2, 16), 16);
+  // Several operands together can be larger than two buffers. At such sizes time is in proportion.
+  const std::uint64_t length = std::min(wanted, round_down(device_.info().limits.max_buffer_bytes, 16));
+  if (!copies_.contains(length)) copies_.emplace(length, time_copy_of(length));
+  Timing timing = copies_.at(length);
+  timing.microseconds *= static_cast<double>(wanted) / static_cast<double>(length);
+  return timing;
+}
+
+Timing Timer::time_copy_of(std::uint64_t length) {
+  const std::vector<TensorSpec> one{{DType::uint8, {static_cast<std::int64_t>(length)}}};
+  const Rotation rotation(device_, one, one, noise_);
+  std::vector<std::vector<Prepared>> ways;
+  for (const Rotation::Set& set : rotation.sets()) {
+    std::vector<kernels::Plan> plans =
+        kernels::plan_copies(length, runtime::target_for(device_, set.inputs, set.outputs));
+    ways.resize(plans.size());
+    for (std::size_t way = 0; way < plans.size(); ++way) {
+      ways[way].push_back(runtime::prepare_plan(device_, std::move(plans[way]), set.inputs, set.outputs));
+    }
+  }
+
+  // The fastest is timed anew, because the least of several noisy times would flatter it.
+  std::span<const Prepared> fastest;
+  double least = std::numeric_limits<double>::infinity();
+  const bool software = device_.info().software;
+  for (const std::span<const Prepared> calls : ways) {
+    double time = rough_time(software ? calls.first(1) : calls);
+    if (time < kSlowMicroseconds) time = time_calls(calls, time, 0, kFewBatches).microseconds;
+    if (time < least) fastest = calls;
+    least = std::min(least, time);
+  }
+  return time(fastest);
+}
+
+/// An idle GPU lowers its clocks, and needs some work to raise them again.
+std::size_t Timer::warm_up_batches() const {
+  if (!last_busy_) return 100;
+  return std::chrono::steady_clock::now() - *last_busy_ > std::chrono::milliseconds(300) ? 20 : 2;
+}
+
+}  // namespace wgops::harness

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <wgops/device.hpp>
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "harness/noise.hpp"
+#include "runtime/hooks.hpp"
+
+namespace wgops::harness {
+
+struct Timing {
+  double microseconds = 0;  ///< a call: the median over the batches
+  double spread = 0;        ///< the batches' interquartile range, over the median
+};
+
+/// `batches` holds a time a call for each batch.
+Timing summarise(std::vector<double> batches);
+/// Whether two times differ by more than their noise.
+bool differ(const Timing& a, const Timing& b);
+
+/// Sets of operands full of random data, enough of them that no cache holds one until its next turn. Each
+/// operand's sets share a buffer, so that WebGPU puts a barrier between calls: they would overlap otherwise.
+class Rotation {
+ public:
+  struct Set {
+    std::vector<Tensor> inputs;
+    std::vector<Tensor> outputs;
+  };
+
+  Rotation(const Device& device, std::span<const TensorSpec> inputs, std::span<const TensorSpec> outputs,
+           Noise& noise);
+
+  const std::vector<Set>& sets() const { return sets_; }
+  /// A call for each set.
+  std::vector<Prepared> prepare(const Request& request, const KernelChoice& kernel,
+                                runtime::Shaders shaders) const;
+
+ private:
+  Device device_;
+  std::vector<Set> sets_;
+};
+
+/// Times calls by the GPU's own clock.
+class Timer {
+ public:
+  explicit Timer(Device device) : device_(std::move(device)) {}
+
+  /// `calls` come from one Rotation.
+  Timing time(std::span<const Prepared> calls);
+  /// The device's best plain copy that moves `bytes`, half of them read and half written.
+  Timing time_copy(std::uint64_t bytes);
+
+  Noise& noise() { return noise_; }
+
+ private:
+  Timing time_copy_of(std::uint64_t length);
+  std::size_t warm_up_batches() const;
+
+  Device device_;
+  Noise noise_;
+  std::map<std::uint64_t, Timing> copies_;  ///< by length
+  std::optional<std::chrono::steady_clock::time_point> last_busy_;
+};
+
+}  // namespace wgops::harness

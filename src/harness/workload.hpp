@@ -1,0 +1,72 @@
+#pragma once
+
+#include <wgops/plan.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <future>
+#include <span>
+#include <vector>
+
+#include "cases/case.hpp"
+#include "cases/compare.hpp"
+#include "harness/sample.hpp"
+
+namespace wgops::harness {
+
+/// What an output must hold, all of it or a sample.
+struct Expected {
+  std::vector<Run> runs;
+  HostTensor values;  ///< of the runs, one after the other
+  cases::Tolerance tolerance;
+};
+
+/// The host's share of checking a case.
+struct Workload {
+  bool sampled = false;
+  std::vector<HostTensor> inputs;  ///< none if `sampled`: then each input is `noise_fill`
+  std::vector<Expected> outputs;
+};
+
+/// The true size of the inputs and outputs.
+std::uint64_t bytes_moved(const Request& request);
+
+/// The case's own choices, overridden by `forced`.
+KernelChoice kernel_for(const cases::Case& test, const KernelChoice& forced);
+
+/// Refuses what the device cannot hold before it allocates anything.
+Workload make_workload(const cases::Case& test, const Limits& limits, bool sampled);
+
+/// A sample of each output, which is much quicker to check.
+std::vector<Expected> thin_out(std::span<const Expected> outputs, const Request& request);
+
+/// Makes the workloads of the coming cases on other threads, so that the GPU does not wait for the reference.
+class WorkloadQueue {
+ public:
+  /// Cases that move more than `sample_above` bytes are sampled. With `look_ahead` false there are no
+  /// threads.
+  WorkloadQueue(std::span<const cases::Case> cases, const Limits& limits, std::uint64_t sample_above,
+                bool look_ahead);
+
+  /// That of case `index`, or its error. Indices must rise from call to call.
+  Workload take(std::size_t index);
+
+ private:
+  struct Job {
+    std::size_t index;
+    std::uint64_t host_bytes;
+    std::future<Workload> workload;
+  };
+
+  void start_jobs();
+
+  std::span<const cases::Case> cases_;
+  Limits limits_;
+  std::uint64_t sample_above_;
+  std::size_t threads_;
+  std::size_t next_ = 0;
+  std::deque<Job> jobs_;
+};
+
+}  // namespace wgops::harness
