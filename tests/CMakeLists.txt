@@ -11,3 +11,6 @@ function(wgops_tests folder)
   target_compile_options(${folder}_tests PRIVATE -O0)
   catch_discover_tests(${folder}_tests TEST_PREFIX "${folder}: " DISCOVERY_MODE PRE_TEST)
 endfunction()
+
+wgops_tests(planning wgops)
+wgops_tests(kernels wgops_cases)

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <wgops/plan.hpp>
+
+#include <cstdint>
+#include <initializer_list>
+#include <random>
+#include <string_view>
+
+namespace wgops::test {
+
+/// The standard distributions differ between libraries, so seeds would not carry over. This uses none.
+class Random {
+ public:
+  explicit Random(std::uint64_t seed) : engine_(seed) {}
+
+  /// Both ends are included.
+  std::int64_t between(std::int64_t low, std::int64_t high) {
+    return low + static_cast<std::int64_t>(engine_() % static_cast<std::uint64_t>(high - low + 1));
+  }
+  bool one_in(std::int64_t count) { return between(1, count) == 1; }
+  template <class T>
+  T pick(std::initializer_list<T> items) {
+    return items.begin()[between(0, std::ssize(items) - 1)];
+  }
+  /// 0 to `count` - 1 in a random order.
+  Ints order(std::int64_t count);
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+/// A valid request whose tensors have about `elements` elements at most.
+Request random_request(std::string_view op, Random& random, std::int64_t elements);
+
+}  // namespace wgops::test
