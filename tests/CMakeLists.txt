@@ -14,3 +14,11 @@ endfunction()
 
 wgops_tests(planning wgops)
 wgops_tests(kernels wgops_cases)
+
+wgops_tests(reference wgops_cases)
+wgops_tests(cases wgops_cases)
+target_compile_definitions(cases_tests PRIVATE "WGOPS_CASES_DIR=\"${PROJECT_SOURCE_DIR}/cases\"")
+
+find_package(OnnxNodeTests REQUIRED)
+wgops_tests(io wgops_io ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+target_compile_definitions(io_tests PRIVATE "WGOPS_ONNX_NODE_TESTS=\"${OnnxNodeTests_DIR}\"")
