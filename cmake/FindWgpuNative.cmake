@@ -8,8 +8,9 @@ find_package_handle_standard_args(WgpuNative
   REASON_FAILURE_MESSAGE "Install wgpu-native 27 and its webgpu.h (conda-forge: wgpu-native, webgpu-headers).")
 
 if(WgpuNative_FOUND AND NOT TARGET WgpuNative::WgpuNative)
-  add_library(WgpuNative::WgpuNative UNKNOWN IMPORTED)
+  add_library(WgpuNative::WgpuNative SHARED IMPORTED)
   set_target_properties(WgpuNative::WgpuNative PROPERTIES
     IMPORTED_LOCATION "${WgpuNative_LIBRARY}"
+    IMPORTED_NO_SONAME ON  # or programs would name it by its absolute path
     INTERFACE_INCLUDE_DIRECTORIES "${WgpuNative_INCLUDE_DIR}")
 endif()
