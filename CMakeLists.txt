@@ -4,6 +4,7 @@ project(wgops VERSION 0.1.0 DESCRIPTION "WebGPU kernels for ONNX operators" LANG
 option(WGOPS_WERROR "Treat warnings as errors" OFF)
 option(WGOPS_BUILD_CLI "Build the wgops command" ${PROJECT_IS_TOP_LEVEL})
 option(WGOPS_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(WGOPS_LIBFUZZER "Link the fuzz targets to libFuzzer" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

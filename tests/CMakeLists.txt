@@ -22,3 +22,10 @@ target_compile_definitions(cases_tests PRIVATE "WGOPS_CASES_DIR=\"${PROJECT_SOUR
 find_package(OnnxNodeTests REQUIRED)
 wgops_tests(io wgops_io ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 target_compile_definitions(io_tests PRIVATE "WGOPS_ONNX_NODE_TESTS=\"${OnnxNodeTests_DIR}\"")
+if(TARGET wgops_cli)
+  add_test(NAME "onnx: the node tests pass on the device, but for the two known differences"
+    COMMAND "${CMAKE_COMMAND}" "-DWGOPS=$<TARGET_FILE:wgops_cli>" "-DNODE_TESTS=${OnnxNodeTests_DIR}"
+            -P "${CMAKE_CURRENT_SOURCE_DIR}/onnx_node_tests.cmake")
+endif()
+
+add_subdirectory(fuzz)
