@@ -30,13 +30,23 @@ void print_request(const Request& request, const ops::Operator& op, Console& con
     print(op.outputs[i].name, to_string(request.outputs[i]));
 }
 
+/// The plan's shader keys, each once, in the order of their first use.
+std::vector<std::string> shaders_of(const kernels::Plan& plan) {
+  std::vector<std::string> keys;
+  for (const kernels::Dispatch& dispatch : plan.dispatches) {
+    if (std::ranges::count(keys, dispatch.shader_key) == 0) keys.push_back(dispatch.shader_key);
+  }
+  return keys;
+}
+
 void print_dispatches(const kernels::Plan& plan, const ops::Operator& op, Console& console) {
+  const std::vector<std::string> shaders = shaders_of(plan);
   const std::size_t count = plan.dispatches.size();
   for (std::size_t i = 0; i < std::min(count, kMaxDispatchesShown); ++i) {
     const kernels::Dispatch& dispatch = plan.dispatches[i];
-    console.line(fmt::format("  dispatch {} of {}: a grid of {} x {} workgroups", i + 1, count,
-                             dispatch.grid_x, dispatch.grid_y));
-    console.line(fmt::format("    shader      {}", dispatch.shader_key));
+    const auto shader = std::ranges::find(shaders, dispatch.shader_key) - shaders.begin();
+    console.line(fmt::format("  dispatch {} of {}: shader {} on a grid of {} x {} workgroups", i + 1, count,
+                             shader + 1, dispatch.grid_x, dispatch.grid_y));
     console.line(fmt::format("    parameters  {}", dispatch.parameters));
     for (const kernels::Binding& binding : dispatch.bindings) {
       console.line(fmt::format("    {:<11} {}, {} bytes at {}", binding.writable ? "read_write" : "read",
@@ -82,12 +92,10 @@ void print_explanation(const cases::Case& test, const Explanation& explanation, 
   if (plan.scratch_bytes > 0) console.line(fmt::format("  scratch     {} bytes", plan.scratch_bytes));
   print_dispatches(plan, op, console);
 
-  std::vector<std::string_view> printed;
-  for (const kernels::Dispatch& dispatch : plan.dispatches) {
-    if (!wgsl || std::ranges::count(printed, dispatch.shader_key) > 0) continue;
-    printed.emplace_back(dispatch.shader_key);
-    console.line(
-        fmt::format("\n// {}\n{}", dispatch.shader_key, kernels::render_shader(dispatch.shader_key)));
+  if (!wgsl) return;
+  const std::vector<std::string> shaders = shaders_of(plan);
+  for (std::size_t i = 0; i < shaders.size(); ++i) {
+    console.line(fmt::format("\n// Shader {}\n{}", i + 1, kernels::render_shader(shaders[i])));
   }
 }
 

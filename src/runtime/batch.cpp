@@ -1,5 +1,6 @@
 #include "runtime/batch.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <numeric>
 #include <thread>
@@ -47,6 +48,14 @@ void Batch::write(WGPUBuffer buffer, std::uint64_t offset, std::span<const std::
   // Each write takes a staging buffer, which costs far more than a few bytes would suggest.
   constexpr std::uint64_t kStagingOverhead = 64 << 10;
   retire(bytes.size() + kStagingOverhead);
+}
+
+void Batch::watch(WGPUBuffer buffer) {
+  const bool bindable =
+      (wgpuBufferGetUsage(buffer) & WGPUBufferUsage_Storage) != 0 && wgpuBufferGetSize(buffer) >= 4;
+  if (!bindable || std::ranges::count(watched_, buffer, &Owned<WGPUBuffer>::get) > 0) return;
+  wgpuBufferAddRef(buffer);
+  watched_.emplace_back(buffer);
 }
 
 void Batch::make_room() {
@@ -98,12 +107,28 @@ Owned<WGPUCommandBuffer> Batch::finish() {
       end_pass();
       commands.reset(wgpuCommandEncoderFinish(encoder_.get(), nullptr));
       encoder_.reset();
+      probe_watched();
     });
   } catch (const DeviceError& error) {
     gpu_.health().set_failed(error.what());
     throw;
   }
   return commands;
+}
+
+/// A destroyed buffer is the one error that finishing leaves for the submit to find. Binding it finds it too.
+void Batch::probe_watched() {
+  if (watched_.empty()) return;
+  const WGPUBindGroupLayoutEntry slot{.visibility = WGPUShaderStage_Compute,
+                                      .buffer = {.type = WGPUBufferBindingType_ReadOnlyStorage}};
+  const WGPUBindGroupLayoutDescriptor slots{.entryCount = 1, .entries = &slot};
+  const Owned<WGPUBindGroupLayout> layout(wgpuDeviceCreateBindGroupLayout(gpu_.device(), &slots));
+  for (const Owned<WGPUBuffer>& buffer : watched_) {
+    const WGPUBindGroupEntry entry{.buffer = buffer.get(), .size = 4};
+    const WGPUBindGroupDescriptor descriptor{.layout = layout.get(), .entryCount = 1, .entries = &entry};
+    wgpuBindGroupRelease(wgpuDeviceCreateBindGroup(gpu_.device(), &descriptor));
+  }
+  watched_.clear();
 }
 
 void Batch::throttle() {

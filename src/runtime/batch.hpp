@@ -6,6 +6,7 @@
 #include <deque>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "runtime/gpu.hpp"
 
@@ -30,6 +31,9 @@ class Batch {
   /// A queue write, which runs before every command of this batch. Offset and size are multiples of 4.
   void write(WGPUBuffer buffer, std::uint64_t offset, std::span<const std::byte> bytes);
 
+  /// Notes that the latest command uses a buffer that someone else could destroy before it is submitted.
+  void watch(WGPUBuffer buffer);
+
   /// Notes memory that nothing but earlier commands keeps alive.
   void retire(std::uint64_t bytes) { retired_ += bytes; }
   /// Waits, if it must, until retired memory is within its bound. Call it before taking more.
@@ -44,11 +48,13 @@ class Batch {
   void open();
   void end_pass();
   Owned<WGPUCommandBuffer> finish();
+  void probe_watched();
   void throttle();
 
   const Gpu& gpu_;
   Owned<WGPUCommandEncoder> encoder_;
   Owned<WGPUComputePassEncoder> pass_;
+  std::vector<Owned<WGPUBuffer>> watched_;
   std::size_t commands_ = 0;
   bool has_writes_ = false;
   std::uint64_t retired_ = 0;

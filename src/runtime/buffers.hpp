@@ -21,6 +21,12 @@ struct Buffer {
   std::uint64_t last_batch = 0;  ///< the last `Batch::number` that used it
   bool reusable = false;         ///< false once commands that we cannot see may use it
   bool foreign = false;          ///< the caller made it
+
+  /// Call it after each command that uses the buffer.
+  void note_use(Batch& batch) {
+    last_batch = batch.number();
+    if (foreign) batch.watch(handle.get());
+  }
 };
 
 /// What will fill a new buffer first.

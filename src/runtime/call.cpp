@@ -152,8 +152,10 @@ BoundCall bind_call(const std::shared_ptr<Context>& context, const Call& call) {
 /// The caller holds the mutex.
 void add_to_batch(const BoundCall& call) {
   Batch& batch = call.context->batch;
-  for (std::size_t i = 0; i < call.bound->groups.size(); ++i) call.bound->record_dispatch(batch.pass(), i);
-  for (const auto& buffer : call.operands.buffers) buffer->last_batch = batch.number();
+  for (std::size_t i = 0; i < call.bound->groups.size(); ++i) {
+    call.bound->record_dispatch(batch.pass(), i);
+    for (const auto& buffer : call.operands.buffers) buffer->note_use(batch);
+  }
 }
 
 /// Readies a call for commands that the caller will submit, at a time unknown to us.

@@ -1,9 +1,11 @@
 #include "runtime/gpu.hpp"
 
+#include <new>
 #include <tuple>
 #include <utility>
 
 #include "core/fail.hpp"
+#include "runtime/bounds.hpp"
 
 namespace wgops::runtime {
 namespace {
@@ -16,6 +18,16 @@ std::string without_heading(std::string message) {
   }
   message.erase(message.find_last_not_of(" \n") + 1);
   return message;
+}
+
+/// lavapipe ignores a failure to map a buffer's memory, and crashes on its first use. So ask the system
+/// first, leaving room for staging and for the larger blocks that small buffers are cut from.
+bool host_has_room(std::uint64_t bytes) {
+  if (bytes < kMiB) return true;
+  void* volatile probe = ::operator new(bytes + 256 * kMiB, std::nothrow);
+  const bool granted = probe != nullptr;
+  ::operator delete(probe);
+  return granted;
 }
 
 }  // namespace
@@ -54,6 +66,8 @@ void Gpu::check_alive() const {
 }
 
 Owned<WGPUBuffer> Gpu::create_buffer(std::uint64_t bytes, WGPUBufferUsage usage) const {
+  if (info_.software && !host_has_room(bytes))
+    fail<DeviceError>("cannot allocate {} bytes: out of memory", bytes);
   Owned<WGPUBuffer> buffer;
   const WGPUBufferDescriptor descriptor{.usage = usage, .size = bytes};
   checked(fmt::format("allocate {} bytes", bytes),

@@ -78,7 +78,8 @@ void copy_bytes(const Tensor& from, std::uint64_t from_offset, const Tensor& to,
   const std::scoped_lock lock(context.mutex);
   wgpuCommandEncoderCopyBufferToBuffer(context.batch.encoder(), source.buffer->handle.get(), source_start,
                                        target.buffer->handle.get(), target_start, bytes);
-  source.buffer->last_batch = target.buffer->last_batch = context.batch.number();
+  source.buffer->note_use(context.batch);
+  target.buffer->note_use(context.batch);
 }
 
 void read_scattered(const Tensor& tensor, std::span<const ByteRange> ranges, std::span<std::byte> bytes) {

@@ -57,6 +57,7 @@ void read_chunk(Context& context, WGPUBuffer buffer, std::span<const ReadRange> 
   for (const ReadRange& range : ranges) {
     wgpuCommandEncoderCopyBufferToBuffer(context.batch.encoder(), buffer, range.offset,
                                          context.readback.get(), at, staged_bytes(range));
+    context.batch.watch(buffer);
     at += staged_bytes(range);
   }
   const std::byte* staged = map_readback(context, bytes);
