@@ -28,4 +28,23 @@ if(TARGET wgops_cli)
             -P "${CMAKE_CURRENT_SOURCE_DIR}/onnx_node_tests.cmake")
 endif()
 
+wgops_tests(runtime wgops Threads::Threads)
+wgops_tests(harness wgops_harness)
+
+if(WGOPS_BUILD_CLI)
+  wgops_tests(cli wgops_io)
+  add_dependencies(cli_tests wgops_cli)
+  target_compile_definitions(cli_tests PRIVATE "WGOPS_COMMAND=\"$<TARGET_FILE:wgops_cli>\""
+                                               "WGOPS_ONNX_NODE_TESTS=\"${OnnxNodeTests_DIR}\"")
+
+  # The project's own cases, with the flags that follow.
+  function(wgops_case_run name)
+    add_test(NAME "case files: ${name}" COMMAND wgops_cli test "${PROJECT_SOURCE_DIR}/cases/test" ${ARGN})
+  endfunction()
+  wgops_case_run("prepared")
+  wgops_case_run("within WebGPU's default limits" --default-limits --unprepared)
+  wgops_case_run("within a tiny binding limit" --max-binding 1024 --unprepared)
+  wgops_case_run("on unpadded views at an offset" --offset 4 --unprepared)
+endif()
+
 add_subdirectory(fuzz)
