@@ -21,14 +21,14 @@ inline constexpr std::size_t kMaxTunables = 64;
 inline constexpr std::array<std::string_view, 5> kPresets{"smoke", "model", "edge", "stress", "all"};
 
 struct LoadOptions {
-  std::string op = {};      ///< for files that have no `op` of their own
-  std::string filter = {};  ///< keeps the cases whose name holds this text
-  std::string preset = {};  ///< keeps the cases of this preset or of "all"; empty or "all" keeps every case
+  std::string op;      ///< for files that have no `op` of their own
+  std::string filter;  ///< keeps the cases whose name holds this text
+  std::string preset;  ///< keeps the cases of this preset or of "all"; empty or "all" keeps every case
   /// Pass `kernels::is_tunable`: other names then get a notice and are dropped. Unset keeps every name.
-  std::function<bool(std::string_view)> is_tunable = {};
+  std::function<bool(std::string_view)> is_tunable;
   /// Pass `io::load_onnx_cases`. It gets each `model.onnx` that lies beside `test_data_set_*`, and each
   /// `.onnx` file that is named outright.
-  std::function<std::vector<Case>(const std::filesystem::path&)> load_model = {};
+  std::function<std::vector<Case>(const std::filesystem::path&)> load_model;
 };
 
 /// The cases in files and folders, in order. A path, file or case that is bad comes back as a Case with an

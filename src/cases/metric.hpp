@@ -12,8 +12,8 @@ inline constexpr int kMaxExpressionDepth = 64;
 
 /// What a metric's expression may name.
 struct MetricScope {
-  Attributes args = {};
-  std::map<std::string, TensorSpec, std::less<>> shapes = {};
+  Attributes args;
+  std::map<std::string, TensorSpec, std::less<>> shapes;
 };
 
 /// Numbers, `+ - * /`, parentheses, `args.NAME`, `numel(shapes.NAME)` and `dtypeBytes(...)`. The result is

@@ -60,9 +60,8 @@ HostTensor IndexMap::gather(const HostTensor& input, const TensorSpec& output, s
 
 std::uint64_t IndexMap::element(const Source& input, std::uint64_t index, std::uint64_t outside) const {
   std::int64_t sum = 0;
-  for (auto axis = axes_.rbegin(); axis != axes_.rend(); ++axis) {
-    sum += axis->term(static_cast<std::int64_t>(index % axis->extent));
-    index /= axis->extent;
+  for (std::size_t axis = axes_.size(); axis-- > 0; index /= axes_[axis].extent) {
+    sum += axes_[axis].term(static_cast<std::int64_t>(index % axes_[axis].extent));
   }
   return sum < 0 ? outside : input(sum);
 }
