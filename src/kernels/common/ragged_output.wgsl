@@ -1,5 +1,11 @@
 {# For kernels that write runs of bytes, a word an invocation. Where `ragged` runs may start or end inside a
    word, another invocation may own the rest of that word, so the output is an array of atomics. #}
+// The word that memory holds where `own` is stored from `address` on, after the word `before`.
+fn delay(before: u32, own: u32, address: u32) -> u32 {
+  let bits = (address & 3u) * 8u;
+  return (own << bits) | ((before >> 1u) >> (31u - bits));
+}
+
 // Writes word number `word` of those that a run touches, but only the run's own bytes of it.
 fn store_in_run(run_address: u32, run_bytes: u32, word: u32, value: u32) {
   let index = (run_address >> 2u) + word;

@@ -73,10 +73,10 @@ std::vector<MapAxis> invocation_axes(const Planner& planner, const Blocks& block
   const std::int64_t across = p.shape[blocks.axis] / blocks.across;
   const std::int64_t down = p.shape[last] / blocks.down();
   // Neighbouring invocations form a patch, so that both their loads and their stores fill cache lines.
-  const std::int64_t patches = ceil_div(across, planner.tunable("LANES", 8));
+  const std::int64_t patches = ceil_div(across, planner.tunable("LANES", 16));
   const std::int64_t lanes = ceil_div(across, patches);
   std::vector<MapAxis> axes{along(blocks.axis, lanes, 1)};
-  if (planner.tunable("ORDER", 0) == 0) {
+  if (planner.tunable("ORDER", 1) == 0) {
     axes.push_back(along(last, down, 1));
     axes.push_back(along(blocks.axis, patches, lanes));
   } else {

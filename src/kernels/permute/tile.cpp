@@ -7,8 +7,8 @@
 namespace wgops::kernels {
 namespace {
 
-/// Indices within a tile must stay small dividends.
-constexpr std::int64_t kMaxTileBytes = 32768;
+/// 8 KB of data and their padding. With more, an H100 holds too few workgroups to hide the barrier.
+constexpr std::int64_t kTileBytes = 9216;
 constexpr std::int64_t kMaxUnroll = 16;
 
 /// The axes that tiles cut: the last of the input's run and the last of the output's. Either may be missing.
@@ -17,7 +17,7 @@ class Cuts {
   Cuts(const Permutation& p, const TileShape& tile) : p_(p), tile_(tile) {
     for (const TileSide* side : {&tile.input, &tile.output}) {
       const bool cut =
-          !side->run_axes.empty() && tile.extents[side->run_axes.back()] < p.shape[side->run_axes.back()];
+          !side->run_axes.empty() && tile.steps[side->run_axes.back()] < p.shape[side->run_axes.back()];
       axes_.push_back(cut ? side->run_axes.back() : p.shape.size());
     }
   }
@@ -26,6 +26,7 @@ class Cuts {
   std::size_t axis(std::size_t side) const { return axes_[side]; }
   std::int64_t length(std::size_t side) const { return has(side) ? p_.shape[axis(side)] : 1; }
   std::int64_t extent(std::size_t side) const { return has(side) ? tile_.extents[axis(side)] : 1; }
+  std::int64_t step(std::size_t side) const { return has(side) ? tile_.steps[axis(side)] : 1; }
 
   /// A side's rows, as a fixed count plus a count for each step that the tile has along the other side's cut.
   Ints rows(const TileSide& own, std::size_t other) const {
@@ -49,7 +50,7 @@ std::vector<MapAxis> grid_axes(const Permutation& p, const TileShape& tile, cons
   }
   std::vector<MapAxis> axes;
   for (const std::size_t axis : order) {
-    const std::int64_t step = tile.extents[axis];
+    const std::int64_t step = tile.steps[axis];
     if (step == p.shape[axis]) continue;
     axes.push_back({ceil_div(p.shape[axis], step),
                     {step * p.input.strides[axis], step * p.output.strides[axis],
@@ -81,11 +82,9 @@ std::vector<MapAxis> tile_axes(const TileShape& tile, const std::vector<std::siz
 
 void emit_tiles(Planner& planner, const Permutation& p) {
   const std::int64_t size = p.element_bytes();
-  // An eighth more than the tile's data leaves room for padding.
-  const std::int64_t wanted = planner.tunable("TILE_BYTES", 16384);
   const std::int64_t most_bytes =
-      std::min<std::int64_t>({wanted + wanted / 8, planner.limits().max_workgroup_bytes, kMaxTileBytes});
-  const TileShape tile = shape_tile(p, most_bytes, planner.tunable("OUTPUT_BIAS", 1));
+      std::min<std::int64_t>(planner.tunable("TILE_BYTES", kTileBytes), planner.limits().max_workgroup_bytes);
+  const TileShape tile = shape_tile(p, most_bytes, planner.tunable("OUTPUT_BIAS", 2));
   const Cuts cuts(p, tile);
 
   DispatchBuilder builder(planner, "permute/tile.wgsl", p.output.slot, planner.bakes());
@@ -105,7 +104,8 @@ void emit_tiles(Planner& planner, const Permutation& p) {
   builder.parameter("cut_extents", {cuts.extent(0), cuts.extent(1)});
   builder.parameter("input_rows", cuts.rows(tile.input, 1));
   builder.parameter("output_rows", cuts.rows(tile.output, 0));
-  builder.parameter("output_step_bytes", tile.output.run_bytes / cuts.extent(1));
+  builder.parameter("output_step_bytes", tile.output.run_bytes / cuts.step(1));
+  builder.parameter("own_bytes", tile.output.run_bytes);
   builder.divisor("input_run_words", tile.input.run_words, Dividend::small);
   builder.divisor("output_run_words", tile.output.run_words, Dividend::small);
 

@@ -20,7 +20,13 @@ fn element(bit: u32) -> u32 {
 {% endif %}
 }
 
-fn write_item(tile: vec4u, run_bytes: u32, item: u32) {
+struct OutputWord {
+  run_address: u32,
+  number: u32,
+  value: u32,
+}
+
+fn gather_word(tile: vec4u, item: u32) -> OutputWord {
   let row = over_output_run_words(item);
   let word = item - row * p_output_run_words();
   let start = vec2u(tile.y, {% if size == 4 %}0u{% else %}(tile.x & 3u) * 8u{% endif %}) + output_row(row);
@@ -30,7 +36,21 @@ fn write_item(tile: vec4u, run_bytes: u32, item: u32) {
 {% for k in range(quotient(4, size)) %}
   value += element(start.y + column_bit(column + {{ k }}u)) << {{ 8 * size * k }}u;
 {% endfor %}
-  store_in_run(start.x, run_bytes, word, value);
+  return OutputWord(start.x, word, value);
+}
+
+fn write_word(word: OutputWord, first_tile: bool, run_bytes: u32) {
+{% if ragged %}
+  // A word that tiles share is written by the one that holds its first byte. Before the run, this wraps.
+  let begin = word.number * 4u - (word.run_address & 3u);
+  if begin < p_own_bytes() && begin + 4u <= run_bytes {
+    atomicStore(&output[(word.run_address >> 2u) + word.number], word.value);
+  } else if begin < p_own_bytes() || (first_tile && word.number == 0u) {
+    store_in_run(word.run_address, run_bytes, word.number, word.value);
+  }
+{% else %}
+  store_in_run(word.run_address, run_bytes, word.number, word.value);
+{% endif %}
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
@@ -55,7 +75,10 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   let stores = (p_output_rows().x + p_output_rows().y * steps.x) * p_output_run_words();
   for (var first = thread; first < stores; first += {{ store_unroll }}u * WORKGROUP_SIZE) {
 {% for i in range(store_unroll) %}
-    if first + {{ i }}u * WORKGROUP_SIZE < stores { write_item(tile, steps.y * p_output_step_bytes(), first + {{ i }}u * WORKGROUP_SIZE); }
+    let word{{ i }} = gather_word(tile, first + {{ i }}u * WORKGROUP_SIZE);
+{% endfor %}
+{% for i in range(store_unroll) %}
+    if first + {{ i }}u * WORKGROUP_SIZE < stores { write_word(word{{ i }}, tile.w == 0u, steps.y * p_output_step_bytes()); }
 {% endfor %}
   }
 }

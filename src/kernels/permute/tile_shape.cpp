@@ -26,22 +26,31 @@ std::vector<std::size_t> run_axes(const Permutation& p, const View& view,
   return axes;
 }
 
+/// The axis that lengthens a side's run, if there is one.
+std::optional<std::size_t> growing_axis(const TileSide& side, const Permutation& p, const Shape& extents) {
+  if (side.run_axes.empty() || extents[side.run_axes.back()] == p.shape[side.run_axes.back()]) return {};
+  return side.run_axes.back();
+}
+
+/// `lengths` are the extents of what this side reads or writes.
 void measure(TileSide& side, const TileSide& other, const Permutation& p, const View& view,
-             const Shape& extents) {
+             const Shape& lengths, const Shape& steps) {
   side.run_bytes = p.element_bytes();
-  for (const std::size_t axis : side.run_axes) side.run_bytes *= extents[axis];
+  for (const std::size_t axis : side.run_axes) side.run_bytes *= lengths[axis];
+  side.rows = 1;
+  side.row_axes.clear();
   for (const std::size_t axis : other.run_axes) {
-    if (std::ranges::count(side.run_axes, axis) > 0 || extents[axis] == 1) continue;
+    if (std::ranges::count(side.run_axes, axis) > 0 || lengths[axis] == 1) continue;
     side.row_axes.push_back(axis);
-    side.rows *= extents[axis];
+    side.rows *= lengths[axis];
   }
   Ints starts{4, view.offset};
   std::int64_t whole_run = p.element_bytes();
-  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+  for (std::size_t axis = 0; axis < steps.size(); ++axis) {
     const bool in_run = std::ranges::count(side.run_axes, axis) > 0;
     if (in_run) whole_run *= p.shape[axis];
-    if (!in_run || extents[axis] < p.shape[axis])
-      starts.push_back(view.strides[axis] * (in_run ? extents[axis] : 1));
+    if (!in_run || steps[axis] < p.shape[axis])
+      starts.push_back(view.strides[axis] * (in_run ? steps[axis] : 1));
   }
   const std::int64_t alignment = alignment_of(starts);
   side.ragged = alignment < 4 || whole_run % 4 != 0;
@@ -61,12 +70,16 @@ void lay_out(TileShape& tile, const Permutation& p, std::array<std::int64_t, 2> 
   tile.staged_bytes = round_up(bytes, 4) + 4;
 }
 
-TileShape describe(const Permutation& p, const Shape& extents) {
-  TileShape tile{extents,
-                 {run_axes(p, p.input, p.input_order(), extents)},
-                 {run_axes(p, p.output, p.output_order(), extents)}};
-  measure(tile.input, tile.output, p, p.input, extents);
-  measure(tile.output, tile.input, p, p.output, extents);
+TileShape describe(const Permutation& p, const Shape& steps) {
+  TileShape tile{steps,
+                 steps,
+                 {run_axes(p, p.input, p.input_order(), steps)},
+                 {run_axes(p, p.output, p.output_order(), steps)}};
+  measure(tile.output, tile.input, p, p.output, steps, steps);
+  if (const auto cut = growing_axis(tile.output, p, steps); cut && tile.output.ragged) {
+    tile.extents[*cut] += ceil_div(4 - p.element_bytes(), p.output.strides[*cut]);
+  }
+  measure(tile.input, tile.output, p, p.input, tile.extents, steps);
   lay_out(tile, p, {0, 0});
   return tile;
 }
@@ -117,12 +130,6 @@ void pad_for_banks(TileShape& tile, const Permutation& p, std::int64_t most_byte
   lay_out(tile, p, best);
 }
 
-/// The axis that lengthens a side's run, if there is one.
-std::optional<std::size_t> growing_axis(const TileSide& side, const Permutation& p, const Shape& extents) {
-  if (side.run_axes.empty() || extents[side.run_axes.back()] == p.shape[side.run_axes.back()]) return {};
-  return side.run_axes.back();
-}
-
 /// Room for the tile with a word of padding a row.
 bool has_room(const TileShape& tile, std::int64_t most_bytes) {
   return tile.staged_bytes + 4 * tile.input.rows <= most_bytes;
@@ -133,15 +140,15 @@ bool grow(TileShape& tile, const Permutation& p, std::int64_t most_bytes, std::i
   std::array sides{&tile.output, &tile.input};
   if (tile.input.run_bytes * output_bias < tile.output.run_bytes) std::swap(sides[0], sides[1]);
   for (const TileSide* side : sides) {
-    const std::optional<std::size_t> axis = growing_axis(*side, p, tile.extents);
+    const std::optional<std::size_t> axis = growing_axis(*side, p, tile.steps);
     if (!axis) continue;
-    Shape extents = tile.extents;
-    extents[*axis] = std::min(2 * extents[*axis], p.shape[*axis]);
+    Shape steps = tile.steps;
+    steps[*axis] = std::min(2 * steps[*axis], p.shape[*axis]);
     // An axis that is nearly covered is taken whole rather than left with a sliver.
     for (const std::int64_t extent :
-         {3 * extents[*axis] >= 2 * p.shape[*axis] ? p.shape[*axis] : extents[*axis], extents[*axis]}) {
-      extents[*axis] = extent;
-      TileShape grown = describe(p, extents);
+         {3 * steps[*axis] >= 2 * p.shape[*axis] ? p.shape[*axis] : steps[*axis], steps[*axis]}) {
+      steps[*axis] = extent;
+      TileShape grown = describe(p, steps);
       if (!has_room(grown, most_bytes)) continue;
       tile = std::move(grown);
       return true;
@@ -151,12 +158,12 @@ bool grow(TileShape& tile, const Permutation& p, std::int64_t most_bytes, std::i
 }
 
 /// Shrinks a cut axis until the last tile is about as full as the others, keeping cuts on sectors.
-void even_out(Shape& extents, const TileSide& side, const Permutation& p, const View& view) {
-  const std::optional<std::size_t> axis = growing_axis(side, p, extents);
+void even_out(Shape& steps, const TileSide& side, const Permutation& p, const View& view) {
+  const std::optional<std::size_t> axis = growing_axis(side, p, steps);
   if (!axis) return;
   const std::int64_t step = kSectorBytes / std::gcd(kSectorBytes, view.strides[*axis]);
-  const std::int64_t tiles = ceil_div(p.shape[*axis], extents[*axis]);
-  extents[*axis] = std::min(extents[*axis], round_up(ceil_div(p.shape[*axis], tiles), step));
+  const std::int64_t tiles = ceil_div(p.shape[*axis], steps[*axis]);
+  steps[*axis] = std::min(steps[*axis], round_up(ceil_div(p.shape[*axis], tiles), step));
 }
 
 }  // namespace
@@ -165,12 +172,12 @@ TileShape shape_tile(const Permutation& p, std::int64_t most_bytes, std::int64_t
   TileShape tile = describe(p, Shape(p.shape.size(), 1));
   while (grow(tile, p, most_bytes, output_bias)) {
   }
-  Shape extents = tile.extents;
-  even_out(extents, tile.output, p, p.output);
-  if (growing_axis(tile.input, p, tile.extents) != growing_axis(tile.output, p, tile.extents)) {
-    even_out(extents, tile.input, p, p.input);
+  Shape steps = tile.steps;
+  even_out(steps, tile.output, p, p.output);
+  if (growing_axis(tile.input, p, tile.steps) != growing_axis(tile.output, p, tile.steps)) {
+    even_out(steps, tile.input, p, p.input);
   }
-  if (TileShape even = describe(p, extents); has_room(even, most_bytes)) tile = std::move(even);
+  if (TileShape even = describe(p, steps); has_room(even, most_bytes)) tile = std::move(even);
   pad_for_banks(tile, p, most_bytes);
   return tile;
 }

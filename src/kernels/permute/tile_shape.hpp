@@ -22,6 +22,9 @@ struct TileSide {
 /// A box of a permutation that is long on both sides, and its layout in workgroup memory.
 struct TileShape {
   Shape extents;
+  /// From one tile to the next. Where output rows are ragged, a tile overlaps the next by enough to finish
+  /// the word that it starts.
+  Shape steps;
   TileSide input;
   TileSide output;
   /// In bytes. Each equals the input's stride modulo 4, so that words are staged as they are.
