@@ -21,7 +21,7 @@ std::vector<FlatPiece> flat_pieces(const Planner& planner, const View& output, s
 }
 
 void finish_flat(DispatchBuilder& builder, const View& output, const FlatPiece& piece,
-                 std::int64_t chunks_each) {
+                 std::int64_t chunks_each, Repeats repeats) {
   const std::int64_t size = output.element_bytes();
   const std::int64_t begin = output.offset + piece.first * size;
   const std::int64_t end = begin + piece.count * size;
@@ -38,7 +38,15 @@ void finish_flat(DispatchBuilder& builder, const View& output, const FlatPiece& 
                {"word_lanes", 4 / size},
                {"chunks_each", chunks_each}});
   const std::int64_t workgroup_size = builder.planner().workgroup_size(256);
-  builder.finish(ceil_div(chunks, workgroup_size * chunks_each), workgroup_size);
+  std::int64_t workgroups = ceil_div(chunks, workgroup_size * chunks_each);
+  std::vector<MapAxis> order{{workgroups, {1}}};
+  if (repeats.count > 1) {
+    const std::int64_t each = ceil_div(repeats.bytes, workgroup_size * chunks_each * piece.chunk_bytes);
+    workgroups = round_up(workgroups, repeats.count * each);
+    order = {{repeats.count, {each}}, {each, {1}}, {1, {repeats.count * each}}};
+  }
+  builder.index_map("workgroup_place", {0}, order, Dividend::any);
+  builder.finish(workgroups, workgroup_size);
 }
 
 }  // namespace wgops::kernels

@@ -18,8 +18,15 @@ struct FlatPiece {
 /// near the buffer's end for one. Otherwise one piece of words.
 std::vector<FlatPiece> flat_pieces(const Planner& planner, const View& output, std::int64_t count, bool wide);
 
-/// Declares what common/flat_output.wgsl needs, and finishes the dispatch.
+/// Stretches of the output that read the same inputs: `count` in a row, each of `bytes`.
+struct Repeats {
+  std::int64_t count = 1;
+  std::int64_t bytes = 0;
+};
+
+/// Declares what common/flat_output.wgsl needs, and finishes the dispatch. Workgroups take the `repeats` in
+/// turns, so that the cache still holds what they share.
 void finish_flat(DispatchBuilder& builder, const View& output, const FlatPiece& piece,
-                 std::int64_t chunks_each);
+                 std::int64_t chunks_each, Repeats repeats = {});
 
 }  // namespace wgops::kernels

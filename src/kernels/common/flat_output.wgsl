@@ -27,7 +27,7 @@ fn store(chunk: u32, computed: Chunk) {
 
 @compute @workgroup_size(WORKGROUP_SIZE)
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
-  let chunk0 = workgroup_number(id) * WORKGROUP_SIZE * {{ chunks_each }}u + thread;
+  let chunk0 = workgroup_place(workgroup_number(id)) * WORKGROUP_SIZE * {{ chunks_each }}u + thread;
   if chunk0 >= p_chunks() { return; }
   let computed0 = compute(chunk_index(chunk0));
 {% for i in range(chunks_each - 1) %}

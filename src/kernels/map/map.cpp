@@ -11,6 +11,9 @@
 namespace wgops::kernels {
 namespace {
 
+/// What a cache can be trusted to hold while the output streams through it.
+constexpr std::int64_t kCachedBytes = 4 << 20;
+
 /// An expression as steps in the order of evaluation, over a simplified index space.
 struct Program {
   Shape shape;
@@ -46,6 +49,28 @@ Program compile(const Expression& expression, const Shape& shape, const View& ou
   return program;
 }
 
+/// The broadcast axis that would cost the most reads from memory, were the output walked in order.
+Repeats distant_repeats(const Program& program) {
+  const View& output = program.views.back();
+  Repeats best;
+  std::int64_t most_bytes = 0;
+  for (std::size_t axis = 0; axis < program.shape.size() && output.strides[axis] >= kCachedBytes; ++axis) {
+    Shape inner = program.shape;
+    std::fill_n(inner.begin(), axis + 1, 1);
+    std::int64_t shared_bytes = 0;
+    for (const View& view : program.loads()) {
+      const ByteRange range = reach(view, inner);
+      if (view.strides[axis] == 0) shared_bytes += range.end - range.begin;
+    }
+    const std::int64_t rereads =
+        volume(program.shape) / volume(inner) / program.shape[axis] * (program.shape[axis] - 1);
+    if (shared_bytes < kCachedBytes / 2 || shared_bytes * rereads <= most_bytes) continue;
+    most_bytes = shared_bytes * rereads;
+    best = {program.shape[axis], output.strides[axis]};
+  }
+  return best;
+}
+
 void emit_piece(Planner& planner, const Program& program, const FlatPiece& piece) {
   const View& output = program.views.back();
   const bool wide = piece.chunk_bytes == 16;
@@ -67,7 +92,8 @@ void emit_piece(Planner& planner, const Program& program, const FlatPiece& piece
                {"moves_bits", program.moves_bits},
                {"output_format", format_of(output)}});
   builder.formats(formats);
-  finish_flat(builder, output, piece, wide ? planner.tunable("CHUNKS", 1) : 1);
+  finish_flat(builder, output, piece, wide ? planner.tunable("CHUNKS", 1) : 1,
+              wide ? distant_repeats(program) : Repeats{});
 }
 
 std::string kind_of(const Program& program, bool small) {
