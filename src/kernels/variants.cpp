@@ -10,7 +10,7 @@ const std::vector<Variant>& all_variants() {
     const Tunable bake{"BAKE", {0, 1}};
     const Tunable chunks{"CHUNKS", {1, 2, 4}};
     const Tunable native_half{"NATIVE_HALF", {0, 1}};
-    const Tunable tile_bytes{"TILE_BYTES", {4096, 8192, 12288, 16384, 24576, 32768}};
+    const Tunable tile_bytes{"TILE_BYTES", {3072, 5120, 7168, 9216, 15360}};
     const Tunable read_bytes{"READ_BYTES", {4, 8, 16}};
     const Tunable order{"ORDER", {0, 1}};
     return std::vector<Variant>{
@@ -24,6 +24,15 @@ const std::vector<Variant>& all_variants() {
         {"permute_tile",
          "a tile of any axes through workgroup memory",
          {size, bake, tile_bytes, order, {"OUTPUT_BIAS", {1, 2, 4, 8}}}},
+        {"resample_march",
+         "a few columns an invocation, marching down a strip of rows in registers",
+         {size,
+          bake,
+          native_half,
+          {"ROW_BYTES", {1, 2, 4, 8, 16, 32}},
+          {"STRIP_ROWS", {2, 4, 8, 16, 32, 64}},
+          {"WHOLE_PIXELS", {0, 1}},
+          {"SHARE_WORDS", {0, 1}}}},
         {"resample_tile",
          "rows filtered into workgroup memory, then columns out of it",
          {size,

@@ -233,7 +233,8 @@ extern const Operator kResize{
             {"keep_aspect_ratio_policy", "stretch (default), not_larger or not_smaller"},
             {"integer_rounding", "half_to_even (default) or truncate"},
         },
-    .variants = {"resample_tile", "resample_channels", "resample_gather", "resample_passes"},
+    .variants = {"resample_march", "resample_tile", "resample_channels", "resample_gather",
+                 "resample_passes"},
     .infer = infer,
     .lower = lower,
 };

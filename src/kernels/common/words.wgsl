@@ -2,23 +2,30 @@
    WebGPU keeps such a read inside the buffer. #}
 {% for r in readers %}
 
-fn {{ r.name }}_read(address: u32) -> array<u32, {{ r.words }}> {
+alias {{ r.name }}_Raw = array<{{ vector(r.load_words) }}, {{ r.loads }}>;
+
+fn {{ r.name }}_fetch(address: u32) -> {{ r.name }}_Raw {
   // Signed, so that a read which starts just before the binding still finds its later words.
   let first = u32(i32(address) >> {{ 2 + quotient(r.load_words, 2) }}u);
-  {% for i in range(r.loads) %}
-  let v{{ i }} = {{ r.name }}[first + {{ i }}u];
-  {% endfor %}
+  return array({% for i in range(r.loads) %}{{ r.name }}[first + {{ i }}u], {% endfor %});
+}
+
+fn {{ r.name }}_align(raw: {{ r.name }}_Raw, address: u32) -> array<u32, {{ r.words }}> {
   return array(
   {% for i in range(r.words) %}
     {% if r.shifted %}
-    funnel(v{{ i }}, {% if i + 1 < r.loads %}v{{ i + 1 }}{% else %}0u{% endif %}, (address & 3u) * 8u),
+    funnel(raw[{{ i }}], {% if i + 1 < r.loads %}raw[{{ i + 1 }}]{% else %}0u{% endif %}, (address & 3u) * 8u),
     {% else if r.load_words == 1 %}
-    v{{ i }},
+    raw[{{ i }}],
     {% else %}
-    v{{ quotient(i, r.load_words) }}[{{ i % r.load_words }}],
+    raw[{{ quotient(i, r.load_words) }}][{{ i % r.load_words }}],
     {% endif %}
   {% endfor %}
   );
+}
+
+fn {{ r.name }}_read(address: u32) -> array<u32, {{ r.words }}> {
+  return {{ r.name }}_align({{ r.name }}_fetch(address), address);
 }
 {% endfor %}
 {% if length(shuffles) > 0 %}

@@ -49,6 +49,41 @@ fn tap_quad(planes: vec2u, output: u32, quad: u32, short: bool) -> Quad {
   if short { return Quad(inputs, bitcast<vec4f>(head.zwzw)); }
   return Quad(inputs, bitcast<vec4f>(table[planes.x + (1u + quad) * planes.y + output]));
 }
+
+struct Tap {
+  input: u32,
+  weight: f32,
+}
+
+// Selections, because indexing a vector by a variable compiles to branches.
+fn one_tap(planes: vec2u, output: u32, tap: u32, short: bool) -> Tap {
+  let head = table[planes.x + output];
+  let weights = tap_quad(planes, output, tap / 4u, short).weights;
+  let pair = select(weights.xy, weights.zw, (tap & 2u) != 0u);
+  return Tap(min(head.x + tap, head.y), select(pair.x, pair.y, (tap & 1u) != 0u));
+}
+
+struct OuterTap {
+  address: u32,
+  weight: f32,
+  inside: bool,
+}
+
+// One term of the product of the located axes' filters.
+fn outer_tap(index: u32, tap: u32) -> OuterTap {
+  let place = locate(index);
+  var result = OuterTap(place.address, 1.0, place.inside);
+  var rest = tap;
+{% for f in filters %}
+  {
+    let own = one_tap(p_{{ f.name }}_table(), place.{{ f.name }}, rest{% if not loop.is_last %} % p_{{ f.name }}_taps(){% endif %}, {{ f.held == 1 or f.held == 2 }});
+    result.address += own.input * p_{{ f.name }}_stride();
+    result.weight *= own.weight;
+    rest /= p_{{ f.name }}_taps();
+  }
+{% endfor %}
+  return result;
+}
 {% if cropped %}
 
 // Odd words of 8-byte elements have a fill of their own.

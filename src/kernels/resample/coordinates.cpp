@@ -78,6 +78,4 @@ void CoordinateWalk::advance() {
   ++position_.whole;
 }
 
-double CoordinateWalk::step() const { return std::abs(static_cast<double>(step_.whole) + step_.fraction()); }
-
 }  // namespace wgops::kernels

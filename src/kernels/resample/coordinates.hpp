@@ -13,6 +13,7 @@ struct Coordinate {
   __int128 denominator = 1;
 
   double fraction() const { return static_cast<double>(remainder) / static_cast<double>(denominator); }
+  double value() const { return static_cast<double>(whole) + fraction(); }
 };
 
 /// Every coordinate mode is a line with rational coefficients. This walks along one, output by output.
@@ -22,8 +23,7 @@ class CoordinateWalk {
 
   const Coordinate& position() const { return position_; }
   void advance();
-  /// Inputs from one output to the next, without its sign.
-  double step() const;
+  const Coordinate& step() const { return step_; }
 
  private:
   Coordinate position_;

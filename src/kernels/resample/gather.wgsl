@@ -39,9 +39,8 @@ fn sample{{ loop.index1 }}(place: Place, address: u32) -> Lanes {
   {% else %}
   var sum = Lanes();
   for (var tap = 0u; tap < p_{{ f.name }}_taps(); tap++) {
-    let taps = tap_quad(p_{{ f.name }}_table(), place.{{ f.name }}, tap / 4u, {{ f.held == 2 }});
-    let value = sample{{ inner }}(place, address + taps.inputs[tap % 4u] * p_{{ f.name }}_stride());
-    sum = add_scaled(sum, taps.weights[tap % 4u], value);
+    let own = one_tap(p_{{ f.name }}_table(), place.{{ f.name }}, tap, {{ f.held == 2 }});
+    sum = add_scaled(sum, own.weight, sample{{ inner }}(place, address + own.input * p_{{ f.name }}_stride()));
   }
   return sum;
   {% endif %}

@@ -73,6 +73,8 @@ struct Resampling {
 /// One kernel each. The problem must fit the device's bindings.
 void emit_gather(Planner& planner, const Resampling& problem, bool by_channels);
 bool channels_apply(const Resampling& problem);
+void emit_march(Planner& planner, const Resampling& problem);
+bool march_applies(const Planner& planner, const Resampling& problem);
 void emit_tile(Planner& planner, const Resampling& problem);
 bool tile_applies(const Planner& planner, const Resampling& problem);
 

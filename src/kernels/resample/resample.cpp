@@ -72,6 +72,10 @@ std::vector<Candidate> kernels_for(const Planner& planner, const Resampling& pro
     candidates.insert(preferred ? candidates.begin() : candidates.end(),
                       {"resample_channels", "the innermost axis is long and is not resized"});
   }
+  if (march_applies(planner, problem)) {
+    candidates.insert(candidates.begin(),
+                      {"resample_march", "a few columns' taps fit an invocation's registers"});
+  }
   if (cheap || anyway) candidates.push_back({"resample_gather", "no other kernel suits this layout"});
   return candidates;
 }

@@ -38,7 +38,9 @@ void emit_boxes(Planner& planner, const Resampling& problem, std::string_view va
   for_each_flat_box(problem.shape(), fits, [&](const Box& box) {
     Resampling part = problem.part(box);
     part.simplify();
-    if (variant == "resample_tile" && tile_applies(planner, part)) {
+    if (variant == "resample_march" && march_applies(planner, part)) {
+      emit_march(planner, part);
+    } else if ((variant == "resample_tile" || variant == "resample_march") && tile_applies(planner, part)) {
       emit_tile(planner, part);
     } else {
       emit_gather(planner, part, variant != "resample_gather" && channels_apply(part));

@@ -33,6 +33,13 @@ bool rounds_up(const Coordinate& x, NearestMode mode, bool shrinking) {
   return shrinking && x.remainder > 0;
 }
 
+/// What turns the same rounding into a floor, near enough.
+double rounding_offset(NearestMode mode, bool shrinking) {
+  if (mode == NearestMode::round_prefer_floor) return 0.5 - kEdge;
+  if (mode == NearestMode::round_prefer_ceil) return 0.5 + kEdge;
+  return rounds_up({0, 1, 2}, mode, shrinking) ? 1 - kEdge : kEdge;
+}
+
 double filter(const ResizeSpec& spec, double distance) {
   const double d = std::abs(distance);
   if (spec.mode == Interpolation::linear) return 1 - d;
@@ -55,7 +62,9 @@ Taps::Taps(const ResizeSpec& spec, const ResizeAxis& axis) {
   }
 
   CoordinateWalk walk(axis, spec.coordinates);
-  step_ = walk.step();
+  step_ = walk.step().value();
+  origin_ = walk.position().value() +
+            (nearest ? rounding_offset(spec.nearest_mode, shrinking) : 1 - radius + kEdge);
   const std::int64_t last = axis.in - 1;
   const auto clamped = [&](__int128 index) {
     return static_cast<std::int64_t>(std::clamp<__int128>(index, 0, last));

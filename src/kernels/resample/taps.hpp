@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -20,7 +21,12 @@ class Taps {
   /// The most taps that an output has.
   std::int64_t most() const { return most_; }
   /// Inputs from one output to the next.
-  double step() const { return step_; }
+  double step() const { return std::abs(step_); }
+  bool reversed() const { return step_ < 0; }
+  /// About where an output's taps would start if the input had no borders. Any index will do.
+  std::int64_t unclamped_first(std::int64_t output) const {
+    return static_cast<std::int64_t>(std::floor(origin_ + static_cast<double>(output) * step_));
+  }
   /// Outputs outside this range lie outside a crop.
   std::int64_t inside_begin() const { return inside_begin_; }
   std::int64_t inside_end() const { return inside_end_; }
@@ -35,6 +41,7 @@ class Taps {
   std::vector<float> weights_;
   std::int64_t most_ = 1;
   double step_ = 1;
+  double origin_ = 0;
   std::int64_t inside_begin_ = 0;
   std::int64_t inside_end_ = 0;
 };

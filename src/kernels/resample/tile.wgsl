@@ -20,34 +20,11 @@ fn row_taps_of(group: u32) -> u32 {
   return p_row_taps_at() + group * (2u * p_row_taps() + 1u);
 }
 
-struct RowTap {
-  address: u32,
-  weight: f32,
-  inside: bool,
-}
-
-// One term of the product of the rows' filters.
-fn row_tap(row: u32, tap: u32) -> RowTap {
-  let place = locate(min(row, p_rows() - 1u));
-  var result = RowTap(place.address, 1.0, place.inside);
-  var rest = tap;
-{% for f in filters %}
-  {
-    let own = rest{% if not loop.is_last %} % p_{{ f.name }}_taps(){% endif %};
-    let taps = tap_quad(p_{{ f.name }}_table(), place.{{ f.name }}, own / 4u, {{ f.held == 1 or f.held == 2 }});
-    result.address += taps.inputs[own % 4u] * p_{{ f.name }}_stride();
-    result.weight *= taps.weights[own % 4u];
-    rest /= p_{{ f.name }}_taps();
-  }
-{% endfor %}
-  return result;
-}
-
 fn stage_row_taps(first_row: u32, item: u32) {
   let group = over_row_taps(item);
   let tap = item - group * p_row_taps();
 {% for r in range(4) %}
-  let r{{ r }} = row_tap(first_row + 4u * group + {{ r }}u, tap);
+  let r{{ r }} = outer_tap(min(first_row + 4u * group + {{ r }}u, p_rows() - 1u), tap);
 {% endfor %}
   let at = row_taps_of(group);
   staged[at + 2u * tap] = vec4u(r0.address, r1.address, r2.address, r3.address);
@@ -155,8 +132,7 @@ fn store_rows(row: u32, word: u32, before: vec4u, packed: vec4u) {
   if row + {{ r }}u < p_rows() {
     let address = p_output_address() + (row + {{ r }}u) * p_row_bytes();
   {% if ragged %}
-    let late = address & 3u;
-    store_in_run(address, p_row_bytes(), word, select(funnel(before[{{ r }}], packed[{{ r }}], (32u - 8u * late) & 31u), packed[{{ r }}], late == 0u));
+    store_in_run(address, p_row_bytes(), word, delay(before[{{ r }}], packed[{{ r }}], address));
   {% else %}
     store_in_run(address, p_row_bytes(), word, packed[{{ r }}]);
   {% endif %}

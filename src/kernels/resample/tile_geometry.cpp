@@ -131,7 +131,7 @@ std::optional<TileGeometry> find_geometry(const Planner& planner, const Resampli
   const std::optional<TileGeometry> base = outline(planner, problem);
   if (!base) return {};
   const std::int64_t most_bytes = std::min<std::int64_t>(
-      {planner.tunable("TILE_BYTES", 16384), planner.limits().max_workgroup_bytes, kMaxTileBytes});
+      {planner.tunable("TILE_BYTES", 7168), planner.limits().max_workgroup_bytes, kMaxTileBytes});
   std::optional<TileGeometry> best;
   double lowest = 0;
   for (const std::int64_t read_bytes : {4, 8, 16}) {
