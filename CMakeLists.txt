@@ -12,20 +12,42 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 
-find_package(WgpuNative REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(inja REQUIRED)
+include(cmake/dependencies.cmake)
 
-# Gives TARGET the sources in the given folders, the project's warnings and its internal headers.
+# What every source of the project is compiled with, and no consumer sees.
+add_library(wgops_internal INTERFACE)
+target_include_directories(wgops_internal INTERFACE src)
+target_link_libraries(wgops_internal INTERFACE wgops_fmt nlohmann_json::nlohmann_json)
+target_compile_options(wgops_internal INTERFACE
+  -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${WGOPS_WERROR}>:-Werror>)
+
+# Gives TARGET the sources in the given folders.
 function(wgops_sources target)
   list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   target_sources(${target} PRIVATE ${sources})
-  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/src")
-  target_link_libraries(${target} PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
-  target_compile_options(${target} PRIVATE
-    -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${WGOPS_WERROR}>:-Werror>)
+  target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:wgops_internal>)
+endfunction()
+
+# The first build is part of the first use. Parsing these headers would be a third of it, and optimising code
+# that is not hot another third.
+set(wgops_common_headers <algorithm> <array> <cmath> <filesystem> <functional> <map> <memory> <mutex> <numeric>
+                         <optional> <span> <string> <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
+set(wgops_light_optimisation "")
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O[23]")
+  set(wgops_light_optimisation $<$<CONFIG:Release>:-O1>)
+endif()
+
+# A library for the command line and the tests.
+function(wgops_support_library target)
+  add_library(${target} STATIC)
+  wgops_sources(${target} ${ARGN})
+  if(target STREQUAL "wgops_cases")
+    target_precompile_headers(${target} PRIVATE ${wgops_common_headers})
+  else()
+    target_precompile_headers(${target} REUSE_FROM wgops_cases)
+  endif()
+  target_compile_options(${target} PRIVATE ${wgops_light_optimisation})
 endfunction()
 
 file(GLOB_RECURSE shaders CONFIGURE_DEPENDS src/kernels/*.wgsl)
@@ -42,22 +64,22 @@ wgops_sources(wgops src/core src/kernels src/ops src/runtime)
 target_compile_features(wgops PUBLIC cxx_std_20)
 target_include_directories(wgops PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
                            PRIVATE "${PROJECT_BINARY_DIR}/generated")
-target_link_libraries(wgops PUBLIC WgpuNative::WgpuNative PRIVATE pantor::inja)
-
-add_library(wgops_cases STATIC)
-wgops_sources(wgops_cases src/cases src/reference)
-target_link_libraries(wgops_cases PUBLIC wgops)
+target_link_libraries(wgops PUBLIC WgpuNative::WgpuNative PRIVATE $<BUILD_INTERFACE:pantor::inja>)
+target_precompile_headers(wgops PRIVATE ${wgops_common_headers})
+set_source_files_properties(src/core/fmt.cpp src/kernels/plan_json.cpp src/kernels/render.cpp src/runtime/tuning.cpp
+  PROPERTIES COMPILE_OPTIONS "${wgops_light_optimisation}" SKIP_PRECOMPILE_HEADERS ON)
 
 if(WGOPS_BUILD_CLI OR WGOPS_BUILD_TESTS)
+  wgops_support_library(wgops_cases src/cases src/reference)
+  target_link_libraries(wgops_cases PUBLIC wgops)
+
   find_package(Protobuf CONFIG REQUIRED)
   find_package(ONNX CONFIG REQUIRED)
-  add_library(wgops_io STATIC)
-  wgops_sources(wgops_io src/io)
+  wgops_support_library(wgops_io src/io)
   target_link_libraries(wgops_io PUBLIC wgops_cases PRIVATE ONNX::onnx_proto protobuf::libprotobuf)
 
   find_package(Threads REQUIRED)
-  add_library(wgops_harness STATIC)
-  wgops_sources(wgops_harness src/harness)
+  wgops_support_library(wgops_harness src/harness)
   target_link_libraries(wgops_harness PUBLIC wgops_cases Threads::Threads)
 endif()
 

@@ -1,8 +1,7 @@
 # One program that runs the targets: under libFuzzer, or else as a test that replays the corpus.
 add_executable(fuzz_tests parsers.cpp planner.cpp)
-target_include_directories(fuzz_tests PRIVATE .. "${PROJECT_SOURCE_DIR}/src")
-target_link_libraries(fuzz_tests PRIVATE wgops_io)
-target_compile_options(fuzz_tests PRIVATE $<TARGET_PROPERTY:wgops_io,COMPILE_OPTIONS>)
+target_include_directories(fuzz_tests PRIVATE ..)
+target_link_libraries(fuzz_tests PRIVATE wgops_io wgops_internal)
 
 if(WGOPS_LIBFUZZER)
   target_sources(fuzz_tests PRIVATE libfuzzer.cpp)
@@ -11,6 +10,7 @@ else()
   target_sources(fuzz_tests PRIVATE replay_test.cpp)
   target_link_libraries(fuzz_tests PRIVATE Catch2::Catch2WithMain)
   target_compile_options(fuzz_tests PRIVATE -O0)
+  target_precompile_headers(fuzz_tests REUSE_FROM planning_tests)
   target_compile_definitions(fuzz_tests PRIVATE "WGOPS_FUZZ_CORPUS=\"${CMAKE_CURRENT_SOURCE_DIR}/corpus\"")
   catch_discover_tests(fuzz_tests TEST_PREFIX "fuzz: " DISCOVERY_MODE PRE_TEST)
 endif()
