@@ -1,0 +1,23 @@
+# Installs the licence texts of conda packages whose code the installed package carries.
+# They are in the package cache, to which the environment's records point.
+function(wgops_install_licenses)
+  foreach(package IN LISTS ARGN)
+    list(TRANSFORM CMAKE_PREFIX_PATH APPEND "/conda-meta/${package}-[0-9]*.json" OUTPUT_VARIABLE patterns)
+    file(GLOB records ${patterns})
+    set(texts "")
+    foreach(record IN LISTS records)
+      file(READ "${record}" json)
+      string(JSON folder ERROR_VARIABLE absent GET "${json}" extracted_package_dir)
+      file(GLOB texts "${folder}/info/licenses/*" "${folder}/share/licenses/*/*")
+    endforeach()
+    if(texts)
+      # Copied now, since the cache may be cleaned before the installation.
+      file(COPY ${texts} DESTINATION "${PROJECT_BINARY_DIR}/licenses/${package}")
+    endif()
+    if(EXISTS "${PROJECT_BINARY_DIR}/licenses/${package}")
+      install(DIRECTORY "${PROJECT_BINARY_DIR}/licenses/${package}" DESTINATION share/licenses/wgops)
+    else()
+      install(CODE "message(WARNING \"No licence text found for ${package}: add it before you redistribute.\")")
+    endif()
+  endforeach()
+endfunction()

@@ -1,0 +1,110 @@
+// wgops._core: the call by name, on bytes. The Python files give it NumPy's habits.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include <wgops/device.hpp>
+
+#include <optional>
+#include <utility>
+
+namespace nb = nanobind;
+using namespace wgops;
+
+namespace {
+
+template <class Byte>
+using Bytes = nb::ndarray<Byte, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+/// A handle that Python owns. Letting go of it takes the device's lock, which a waiting thread may hold.
+template <class Handle>
+class Held {
+ public:
+  explicit Held(Handle handle) : handle_(std::move(handle)) {}
+  Held(Held&& other) noexcept : handle_(std::exchange(other.handle_, std::nullopt)) {}
+  ~Held() {
+    if (!handle_) return;
+    const nb::gil_scoped_release released;
+    handle_.reset();
+  }
+
+  const Handle& operator*() const { return *handle_; }
+  const Handle* operator->() const { return &*handle_; }
+
+ private:
+  std::optional<Handle> handle_;
+};
+
+using HeldDevice = Held<Device>;
+using HeldTensor = Held<Tensor>;
+
+HeldDevice open_device(const std::string& adapter) { return HeldDevice(Device({.adapter = adapter})); }
+
+HeldTensor upload(const HeldDevice& device, const Bytes<const std::uint8_t>& bytes, std::string_view dtype,
+                  const Shape& shape) {
+  const auto contents = std::as_bytes(std::span(bytes.data(), bytes.size()));
+  return HeldTensor(device->upload(contents, {parse_dtype(dtype), shape}));
+}
+
+HeldTensor call(const HeldDevice& device, std::string_view op, const std::vector<const HeldTensor*>& inputs,
+                const Attributes& attributes) {
+  std::vector<Tensor> tensors;
+  for (const HeldTensor* input : inputs) tensors.push_back(**input);
+  return HeldTensor(device->call(op, tensors, attributes).front());
+}
+
+void read_into(const HeldTensor& tensor, const Bytes<std::uint8_t>& bytes) {
+  tensor->read(std::as_writable_bytes(std::span(bytes.data(), bytes.size())));
+}
+
+HeldTensor reshaped(const HeldTensor& tensor, const Shape& shape) {
+  return HeldTensor(tensor->device().view(tensor->buffer(), {tensor->dtype(), shape}, tensor->offset()));
+}
+
+/// NumPy refuses bfloat16 by DLPack, so it gets the same memory as uint16.
+std::optional<nb::ndarray<nb::numpy, const std::uint16_t>> bfloat16_bits(nb::handle source) {
+  constexpr nb::dlpack::dtype kBFloat16{static_cast<std::uint8_t>(nb::dlpack::dtype_code::Bfloat), 16, 1};
+  nb::ndarray<nb::ro, nb::device::cpu> array;
+  if (!nb::try_cast(source, array, false) || array.dtype() != kBFloat16) return {};
+  const std::vector<std::size_t> shape(array.shape_ptr(), array.shape_ptr() + array.ndim());
+  return nb::ndarray<nb::numpy, const std::uint16_t>(array.data(), array.ndim(), shape.data(),
+                                                     nb::cast(array), array.stride_ptr());
+}
+
+}  // namespace
+
+NB_MODULE(_core, module) {
+  // Tensors that a program keeps to its end are no leak.
+  nb::set_leak_warnings(false);
+
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+      PyErr_SetString(PyExc_ValueError, error.what());
+    }
+  });
+  // Registered later, and so tried first.
+  nb::exception<DeviceError>(module, "DeviceError", PyExc_RuntimeError).attr("__module__") = "wgops";
+
+  nb::class_<HeldTensor>(module, "Tensor")
+      .def_prop_ro("shape", [](const HeldTensor& tensor) { return tensor->shape(); })
+      .def_prop_ro("dtype", [](const HeldTensor& tensor) { return dtype_name(tensor->dtype()); })
+      .def("read_into", read_into, WithoutGil())
+      .def("reshaped", reshaped, WithoutGil());
+
+  nb::class_<HeldDevice>(module, "Device")
+      .def_prop_ro("name", [](const HeldDevice& device) { return device->info().name; })
+      .def("upload", upload, WithoutGil())
+      .def("call", call, WithoutGil())
+      .def("wait", [](const HeldDevice& device) { device->wait(); }, WithoutGil());
+
+  module.def("open_device", open_device, WithoutGil());
+  module.def("bfloat16_bits", bfloat16_bits);
+}

@@ -1,0 +1,73 @@
+"""NumPy's habits for arguments, where ONNX is stricter."""
+
+import numbers
+import operator
+from collections.abc import Iterable
+from typing import Any, SupportsFloat, SupportsIndex, TypeAlias, TypeGuard
+
+import numpy as np
+
+from wgops._tensor import Operand, Tensor, TensorLike, operand
+
+Integers: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
+Floats: TypeAlias = SupportsFloat | Iterable[SupportsFloat]
+
+
+def integers(value: Integers | None, name: str) -> list[int]:
+    try:
+        items = [operator.index(item) for item in _items(value)]
+    except TypeError:
+        raise TypeError(f"{name} is {value!r}, but must be integers") from None
+    if any(item.bit_length() > 63 for item in items):
+        raise ValueError(f"{name} is {value!r}, but must fit int64")
+    return items
+
+
+def floats(value: Floats | None, name: str) -> list[float]:
+    items = _items(value)
+    if not all(isinstance(item, numbers.Real) for item in items):
+        raise TypeError(f"{name} is {value!r}, but must be numbers")
+    return [float(item) for item in items]
+
+
+def scalar_attribute(value: object, name: str) -> float | str:
+    if isinstance(value, str):
+        return value
+    if not isinstance(value, numbers.Real | np.bool_):
+        raise TypeError(f"{name} is {value!r}, but must be a number or a word")
+    return float(value)
+
+
+def promoted(op: str, **values: TensorLike) -> list[Operand]:
+    """The values in NumPy's common dtype, to which a Python scalar adds only its kind."""
+    scalars = {name: value for name, value in values.items() if _is_python_scalar(value)}
+    arrays = {name: operand(value, f"{op}: {name}") for name, value in values.items() if name not in scalars}
+    dtypes = [array.dtype for array in arrays.values()]
+    # ml_dtypes would widen bfloat16 for a Python float.
+    all_bfloat16 = {dtype.name for dtype in dtypes} == {"bfloat16"}
+    common = dtypes[0] if all_bfloat16 else np.result_type(*dtypes, *scalars.values())
+    return [_converted(arrays.get(name, value), common, f"{op}: {name}") for name, value in values.items()]
+
+
+def _is_python_scalar(value: object) -> TypeGuard[float]:
+    # Not isinstance: numpy.float64 is a float, but has a dtype.
+    return type(value) in (bool, int, float)
+
+
+def _converted(value: TensorLike, dtype: np.dtype[Any], name: str) -> Operand:
+    if isinstance(value, Tensor):
+        if value.dtype != dtype:
+            raise TypeError(f"{name} is a Tensor of {value.dtype}, and cannot be promoted to {dtype}")
+        return value
+    try:
+        return operand(np.asarray(value, dtype=dtype), name)
+    except OverflowError:
+        raise ValueError(f"{name} is {value!r}, which {dtype} cannot hold") from None
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, np.ndarray | Tensor):
+        value = np.asarray(value).tolist()
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Iterable) else [value]

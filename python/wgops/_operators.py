@@ -1,0 +1,76 @@
+from collections.abc import Sequence
+from typing import Literal
+
+from wgops._arguments import Floats, Integers, floats, integers, promoted, scalar_attribute
+from wgops._tensor import Tensor, TensorLike, call, operand, with_rank
+
+
+def transpose(x: TensorLike, perm: Integers | None = None) -> Tensor:
+    """As `numpy.transpose`: axis `i` of the result is axis `perm[i]` of `x`. The default reverses them."""
+    x = operand(x, "Transpose: x")
+    if perm is None:
+        return call("Transpose", [x], {})
+    axes = [axis + x.ndim if -x.ndim <= axis < 0 else axis for axis in integers(perm, "Transpose: perm")]
+    return call("Transpose", [x], {"perm": axes})
+
+
+def tile(x: TensorLike, reps: Integers) -> Tensor:
+    """As `numpy.tile`: the shorter of `reps` and the shape of `x` gets ones in front."""
+    if reps is None:
+        raise TypeError("Tile: reps is None, but must be integers")
+    repeats = integers(reps, "Tile: reps")
+    x = with_rank(operand(x, "Tile: x"), len(repeats))
+    return call("Tile", [x], {"repeats": [1] * (x.ndim - len(repeats)) + repeats})
+
+
+def where(condition: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
+    """As `numpy.where`, but a Tensor is never converted: it must have the dtype that its place needs."""
+    condition = operand(condition, "Where: condition")
+    if not isinstance(condition, Tensor):
+        condition = condition.astype(bool, copy=False)
+    return call("Where", [condition, *promoted("Where", x=x, y=y)], {})
+
+
+def bias_add(x: TensorLike, bias: TensorLike, skip: TensorLike) -> Tensor:
+    """`x + bias + skip`, with `bias` along the last axis, summed in float32 and rounded once."""
+    inputs = [operand(x, "BiasAdd: x"), operand(bias, "BiasAdd: bias"), operand(skip, "BiasAdd: skip")]
+    return call("BiasAdd", inputs, {})
+
+
+def resize(
+    x: TensorLike,
+    sizes: Integers | None = None,
+    *,
+    scales: Floats | None = None,
+    axes: Integers | None = None,
+    mode: Literal["nearest", "linear", "cubic"] = "nearest",
+    antialias: bool = False,
+    coordinate_transformation_mode: str = "half_pixel",
+    nearest_mode: str = "round_prefer_floor",
+    cubic_coeff_a: float = -0.75,
+    exclude_outside: bool = False,
+    keep_aspect_ratio_policy: Literal["stretch", "not_larger", "not_smaller"] = "stretch",
+    roi: Floats | None = None,
+    extrapolation_value: float = 0.0,
+    integer_rounding: Literal["half_to_even", "truncate"] = "half_to_even",
+) -> Tensor:
+    """ONNX's Resize. Give `sizes` or `scales`: one value for each of `axes`, which by default are all."""
+    scalars = {
+        "mode": mode,
+        "antialias": antialias,
+        "coordinate_transformation_mode": coordinate_transformation_mode,
+        "nearest_mode": nearest_mode,
+        "cubic_coeff_a": cubic_coeff_a,
+        "exclude_outside": exclude_outside,
+        "keep_aspect_ratio_policy": keep_aspect_ratio_policy,
+        "extrapolation_value": extrapolation_value,
+        "integer_rounding": integer_rounding,
+    }
+    attributes: dict[str, float | str | Sequence[float]] = {
+        "sizes": integers(sizes, "Resize: sizes"),
+        "scales": floats(scales, "Resize: scales"),
+        "axes": integers(axes, "Resize: axes"),
+        "roi": floats(roi, "Resize: roi"),
+        **{name: scalar_attribute(value, f"Resize: {name}") for name, value in scalars.items()},
+    }
+    return call("Resize", [operand(x, "Resize: x")], attributes)
