@@ -52,4 +52,10 @@ if(WGOPS_BUILD_CLI)
   wgops_case_run("on unpadded views at an offset" --offset 4 --unprepared)
 endif()
 
+add_executable(operator_reference ../tools/operator_reference.cpp)
+target_link_libraries(operator_reference PRIVATE wgops wgops_internal)
+target_compile_options(operator_reference PRIVATE -O0)
+add_test(NAME "docs: operators.md is current (its first line says how to renew it)"
+  COMMAND sh -c [["$0" | diff "$1" -]] $<TARGET_FILE:operator_reference> "${PROJECT_SOURCE_DIR}/docs/operators.md")
+
 add_subdirectory(fuzz)

@@ -1,0 +1,39 @@
+// Prints docs/operators.md from the operators' contracts.
+#include <fmt/format.h>
+
+#include "ops/operator.hpp"
+
+namespace {
+
+using wgops::ops::Operand;
+
+void print_operands(std::string_view role, const std::vector<Operand>& operands) {
+  for (const auto& [name, alias, summary] : operands) {
+    fmt::print("| `{}`{} | {} | {} |\n", name, alias.empty() ? "" : fmt::format(" or `{}`", alias), role,
+               summary);
+  }
+}
+
+}  // namespace
+
+int main() try {
+  fmt::print(
+      "<!-- Generated from src/ops: build/release/tests/operator_reference > docs/operators.md -->\n"
+      "# Operators\n\n"
+      "Call an operator by its id, or by the last part of it. A *host operand* is a tensor in ONNX that "
+      "wgops\n"
+      "reads on the host, so the APIs take it among the attributes. `wgops ops OP` also lists the kernel\n"
+      "variants.\n");
+  for (const wgops::ops::Operator* op : wgops::ops::all_operators()) {
+    fmt::print("\n## {}\n\n`{}`. {}\n\nDtypes: {}.\n\n| Name | Role | Value |\n|---|---|---|\n", op->name(),
+               op->id, op->summary, op->dtypes);
+    print_operands("input", op->inputs);
+    print_operands("output", op->outputs);
+    for (const auto& [name, summary, is_operand] : op->attributes) {
+      fmt::print("| `{}` | {} | {} |\n", name, is_operand ? "host operand" : "attribute", summary);
+    }
+  }
+} catch (const std::exception& error) {
+  std::fputs(error.what(), stderr);
+  return 1;
+}
