@@ -7,6 +7,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include <wgops/device.hpp>
 
@@ -20,7 +21,26 @@ namespace {
 
 template <class Byte>
 using Bytes = nb::ndarray<Byte, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+/// Python ends a daemon thread that wants the GIL back during shutdown by unwinding it, which aborts in
+/// nanobind's own guard. This one leaves such a thread asleep, as Python 3.14 does.
+class ReleasedGil {
+ public:
+  ReleasedGil() = default;
+  ReleasedGil(const ReleasedGil&) = delete;
+  ~ReleasedGil() {
+    try {
+      PyEval_RestoreThread(thread_);
+    } catch (...) {
+      while (true) pause();
+    }
+  }
+
+ private:
+  PyThreadState* thread_ = PyEval_SaveThread();
+};
+
+using WithoutGil = nb::call_guard<ReleasedGil>;
 
 /// A handle that Python owns. Letting go of it takes the device's lock, which a waiting thread may hold.
 template <class Handle>
@@ -30,7 +50,7 @@ class Held {
   Held(Held&& other) noexcept : handle_(std::exchange(other.handle_, std::nullopt)) {}
   ~Held() {
     if (!handle_) return;
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     handle_.reset();
   }
 

@@ -1,4 +1,5 @@
 import ctypes
+import multiprocessing
 import subprocess
 import sys
 import threading
@@ -115,6 +116,27 @@ def test_a_call_runs_where_its_tensors_are():
     assert_array_equal(wgops.where(True, wgops.asarray(here, device=device), there), X)
     with pytest.raises(ValueError, match="no adapter matches 'abacus'"):
         wgops.Device("abacus")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_gets_an_error_rather_than_a_hang():
+    wgops.asarray(X)
+    with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(wgops.DeviceError, match="spawn"):
+        pool.apply_async(wgops.transpose, [X]).get(timeout=30)
+
+
+def test_a_busy_daemon_thread_does_not_spoil_the_exit():
+    script = """
+import numpy, threading, wgops
+started = threading.Event()
+def work():
+    while True:
+        numpy.asarray(wgops.tile([1], 2))
+        started.set()
+threading.Thread(target=work, daemon=True).start()
+started.wait()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
 
 
 def test_threads_share_the_device():

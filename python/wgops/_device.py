@@ -1,3 +1,4 @@
+import os
 import threading
 from functools import cache
 
@@ -9,6 +10,7 @@ class Device:
 
     def __init__(self, adapter: int | str = "") -> None:
         self._handle = _core.open_device(str(adapter))
+        self._process = os.getpid()
 
     @property
     def name(self) -> str:
@@ -16,7 +18,13 @@ class Device:
 
     def wait(self) -> None:
         """Returns when the GPU has finished every call made so far."""
+        self._check_process()
         self._handle.wait()
+
+    def _check_process(self) -> None:
+        # The driver's threads are not in a forked child, which would wait for them forever.
+        if os.getpid() != self._process:
+            raise _core.DeviceError("the device was opened before a fork; use the start method 'spawn'")
 
     def __repr__(self) -> str:
         return f"wgops.Device({self.name!r})"

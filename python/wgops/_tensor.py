@@ -44,6 +44,7 @@ class Tensor:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("a wgops.Tensor is on the GPU, and cannot be read without a copy")
+        self._device._check_process()
         array = np.empty(self.shape, self.dtype)
         self._handle.read_into(as_bytes(array))
         return array if dtype is None else array.astype(dtype, copy=False)
@@ -86,11 +87,13 @@ def call(
 ) -> Tensor:
     """Runs on the device of the first Tensor among `inputs`."""
     device = next((x.device for x in inputs if isinstance(x, Tensor)), None) or default_device()
+    device._check_process()
     tensors = [x if isinstance(x, Tensor) else _upload(x, device) for x in inputs]
     return Tensor(device._handle.call(op, [x._handle for x in tensors], attributes), device)
 
 
 def _upload(array: NDArray[Any], device: Device) -> Tensor:
+    device._check_process()
     native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
     dense = np.asarray(array, dtype=native, order="C")
     return Tensor(device._handle.upload(as_bytes(dense), native.name, dense.shape), device)
