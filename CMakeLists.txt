@@ -32,10 +32,18 @@ function(wgops_sources target)
   target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:wgops_internal>)
 endfunction()
 
-# The first build is part of the first use. Parsing these headers would be a third of it, and optimising code
-# that is not hot another third.
-set(wgops_common_headers <algorithm> <array> <cmath> <filesystem> <functional> <map> <memory> <mutex> <numeric>
-                         <optional> <span> <string> <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
+# OWNER precompiles the common headers and those that follow. Any other TARGET has its flags, and reuses them.
+function(wgops_precompile target owner)
+  if(target STREQUAL owner)
+    target_precompile_headers(${target} PRIVATE
+      <algorithm> <array> <cmath> <filesystem> <functional> <map> <memory> <mutex> <numeric> <optional> <span>
+      <string> <variant> <vector> <fmt/format.h> <fmt/ranges.h> ${ARGN})
+  elseif(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    target_precompile_headers(${target} REUSE_FROM ${owner})
+  endif()
+endfunction()
+
+# For code that is not hot, since the first build is part of the first use.
 set(wgops_light_optimisation "")
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O[23]")
   set(wgops_light_optimisation $<$<CONFIG:Release>:-O1>)
@@ -45,11 +53,7 @@ endif()
 function(wgops_support_library target)
   add_library(${target} STATIC)
   wgops_sources(${target} ${ARGN})
-  if(target STREQUAL "wgops_cases")
-    target_precompile_headers(${target} PRIVATE ${wgops_common_headers})
-  else()
-    target_precompile_headers(${target} REUSE_FROM wgops_cases)
-  endif()
+  wgops_precompile(${target} wgops_cases)
   target_compile_options(${target} PRIVATE ${wgops_light_optimisation})
 endfunction()
 
@@ -68,7 +72,7 @@ target_compile_features(wgops PUBLIC cxx_std_20)
 target_include_directories(wgops PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
                            PRIVATE "${PROJECT_BINARY_DIR}/generated")
 target_link_libraries(wgops PUBLIC WgpuNative::WgpuNative PRIVATE $<BUILD_INTERFACE:pantor::inja>)
-target_precompile_headers(wgops PRIVATE ${wgops_common_headers})
+wgops_precompile(wgops wgops)
 set_source_files_properties(src/core/fmt.cpp src/kernels/plan_json.cpp src/kernels/render.cpp src/runtime/tuning.cpp
   PROPERTIES COMPILE_OPTIONS "${wgops_light_optimisation}" SKIP_PRECOMPILE_HEADERS ON)
 

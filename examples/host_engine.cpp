@@ -26,15 +26,19 @@ WGPUDevice open_device() {
   const auto keep = []<class Status, class Handle>(Status, Handle handle, WGPUStringView, void* out, void*) {
     *static_cast<Handle*>(out) = handle;
   };
-  const WGPURequestAdapterOptions options{.backendType = WGPUBackendType_Vulkan};
+  const WGPURequestAdapterOptions options{.featureLevel = WGPUFeatureLevel_Core,
+                                          .backendType = WGPUBackendType_Vulkan};
   WGPUAdapter adapter = nullptr;
-  wgpuInstanceRequestAdapter(
-      wgpuCreateInstance(nullptr), &options,
-      {.mode = WGPUCallbackMode_AllowSpontaneous, .callback = keep, .userdata1 = &adapter});
+  wgpuInstanceRequestAdapter(wgpuCreateInstance(nullptr), &options,
+                             {.mode = WGPUCallbackMode_AllowSpontaneous,
+                              .callback = keep,
+                              .userdata1 = static_cast<void*>(&adapter)});
   if (adapter == nullptr) throw std::runtime_error("no Vulkan adapter");
   WGPUDevice device = nullptr;
-  wgpuAdapterRequestDevice(
-      adapter, nullptr, {.mode = WGPUCallbackMode_AllowSpontaneous, .callback = keep, .userdata1 = &device});
+  wgpuAdapterRequestDevice(adapter, nullptr,
+                           {.mode = WGPUCallbackMode_AllowSpontaneous,
+                            .callback = keep,
+                            .userdata1 = static_cast<void*>(&device)});
   return device;
 }
 

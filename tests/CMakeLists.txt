@@ -9,11 +9,7 @@ function(wgops_tests folder)
   target_link_libraries(${folder}_tests PRIVATE Catch2::Catch2WithMain ${ARGN})
   # Tests spend their time in the library, and optimising them would double the first build.
   target_compile_options(${folder}_tests PRIVATE -O0)
-  if(folder STREQUAL "planning")
-    target_precompile_headers(planning_tests PRIVATE ${wgops_common_headers} <fstream> <catch2/catch_test_macros.hpp>)
-  else()
-    target_precompile_headers(${folder}_tests REUSE_FROM planning_tests)
-  endif()
+  wgops_precompile(${folder}_tests planning_tests <fstream> <catch2/catch_test_macros.hpp>)
   catch_discover_tests(${folder}_tests TEST_PREFIX "${folder}: " DISCOVERY_MODE PRE_TEST)
 endfunction()
 

@@ -63,7 +63,8 @@ class RawHost {
     const runtime::Owned<WGPUCommandEncoder> encoder(wgpuDeviceCreateCommandEncoder(device(), nullptr));
     record(encoder.get());
     const runtime::Owned<WGPUCommandBuffer> commands(wgpuCommandEncoderFinish(encoder.get(), nullptr));
-    REQUIRE(errors_ == std::vector<std::string>{});  // submitting would abort
+    CAPTURE(errors_);
+    REQUIRE(errors_.empty());  // submitting would abort
     WGPUCommandBuffer handle = commands.get();
     wgpuQueueSubmit(queue_.get(), 1, &handle);
   }

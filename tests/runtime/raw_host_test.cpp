@@ -98,6 +98,7 @@ json check_exported(const Request& request, const Limits& limits = {}, const Ker
   const Device device({.limits = limits});
   std::vector<Contents> inputs;
   std::vector<Tensor> tensors;
+  tensors.reserve(request.inputs.size());
   for (const TensorSpec& spec : request.inputs) {
     tensors.push_back(device.upload(inputs.emplace_back(pattern(spec.bytes())), spec));
   }
