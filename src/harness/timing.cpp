@@ -1,6 +1,7 @@
 #include "harness/timing.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <limits>
 
@@ -20,6 +21,12 @@ constexpr std::size_t kBatches = 9;
 /// Calls slower than this, and all on a software adapter, get fewer batches and no more warming up.
 constexpr double kSlowMicroseconds = 10'000;
 constexpr std::size_t kFewBatches = 3;
+
+constexpr std::size_t kWarmUpBatches = 2;
+constexpr std::int64_t kProbeBytes = 4 << 20;
+constexpr std::size_t kProbeCalls = 256;
+constexpr std::chrono::milliseconds kFirstWarmUp{500};
+constexpr std::chrono::milliseconds kLongestWarmUp{2000};
 
 /// No timing is taken to be more repeatable than this.
 constexpr double kLeastNoise = 0.02;
@@ -106,11 +113,9 @@ Timing Timer::time(std::span<const Prepared> calls) {
   if (runtime::plan_of(calls.front()).dispatches.empty()) return {};
   const bool software = device_.info().software;
   const double rough = rough_time(software ? calls.first(1) : calls);
-  const Timing timing = software || rough > kSlowMicroseconds
-                            ? time_calls(calls, rough, 0, kFewBatches)
-                            : time_calls(calls, rough, warm_up_batches(), kBatches);
-  last_busy_ = std::chrono::steady_clock::now();
-  return timing;
+  if (!software) raise_clocks();
+  return software || rough > kSlowMicroseconds ? time_calls(calls, rough, 0, kFewBatches)
+                                               : time_calls(calls, rough, kWarmUpBatches, kBatches);
 }
 
 Timing Timer::time_copy(std::uint64_t bytes) {
@@ -149,10 +154,27 @@ Timing Timer::time_copy_of(std::uint64_t length) {
   return time(fastest);
 }
 
-/// An idle GPU lowers its clocks, and needs some work to raise them again.
-std::size_t Timer::warm_up_batches() const {
-  if (!last_busy_) return 100;
-  return std::chrono::steady_clock::now() - *last_busy_ > std::chrono::milliseconds(300) ? 20 : 2;
+/// A GPU that mostly waits, as it does while shaders compile, lowers its clocks and is slow to raise them. So
+/// this repeats a copy within the cache, whose time follows the clock, until it is as fast as it has ever
+/// been.
+void Timer::raise_clocks() {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  const bool first = probe_.empty();
+  if (first) {
+    const std::vector<Tensor> from{device_.empty({DType::uint8, {kProbeBytes}})};
+    const std::vector<Tensor> to{device_.empty(from[0].spec())};
+    noise_.fill(from[0], 0);
+    kernels::Plan plan = kernels::plan_copies(kProbeBytes, runtime::target_for(device_, from, to)).front();
+    probe_.push_back(runtime::prepare_plan(device_, std::move(plan), from, to));
+  }
+  while (true) {
+    const double time = runtime::time_batches(probe_, kProbeCalls, 1).front();
+    const Clock::duration waited = Clock::now() - start;
+    // A GPU that no longer gets there, being hot or shared, is taken as it is.
+    fastest_probe_ = waited > kLongestWarmUp ? time : std::min(fastest_probe_, time);
+    if (time <= (1 + kLeastNoise) * fastest_probe_ && (!first || waited > kFirstWarmUp)) return;
+  }
 }
 
 }  // namespace wgops::harness

@@ -2,8 +2,8 @@
 
 #include <wgops/device.hpp>
 
-#include <chrono>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <optional>
 #include <span>
@@ -60,12 +60,13 @@ class Timer {
 
  private:
   Timing time_copy_of(std::uint64_t length);
-  std::size_t warm_up_batches() const;
+  void raise_clocks();
 
   Device device_;
   Noise noise_;
   std::map<std::uint64_t, Timing> copies_;  ///< by length
-  std::optional<std::chrono::steady_clock::time_point> last_busy_;
+  std::vector<Prepared> probe_;
+  double fastest_probe_ = std::numeric_limits<double>::infinity();
 };
 
 }  // namespace wgops::harness
