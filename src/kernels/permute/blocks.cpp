@@ -94,8 +94,10 @@ std::vector<MapAxis> invocation_axes(const Planner& planner, const Blocks& block
 
 }  // namespace
 
-bool blocks_apply(const Planner& planner, const Permutation& permutation) {
-  return find_blocks(planner, permutation).has_value();
+std::int64_t block_read_bytes(const Planner& planner, const Permutation& permutation) {
+  const std::optional<Blocks> blocks = find_blocks(planner, permutation);
+  if (!blocks) return 0;
+  return blocks->whole ? 16 : blocks->across * blocks->unit;
 }
 
 void emit_blocks(Planner& planner, const Permutation& permutation) {

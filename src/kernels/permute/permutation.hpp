@@ -25,7 +25,8 @@ Permutation make_permutation(Shape shape, const View& input, const View& output)
 
 /// Both need the views to fit a binding. Tiles serve every permutation, blocks only aligned ones.
 void emit_tiles(Planner& planner, const Permutation& permutation);
-bool blocks_apply(const Planner& planner, const Permutation& permutation);
+/// The bytes that a block reads at a time; 0 if blocks do not apply.
+std::int64_t block_read_bytes(const Planner& planner, const Permutation& permutation);
 void emit_blocks(Planner& planner, const Permutation& permutation);
 
 }  // namespace wgops::kernels

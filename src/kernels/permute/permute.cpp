@@ -22,7 +22,7 @@ void emit_boxes(Planner& planner, const Permutation& box, bool blocks) {
   const bool input_fits = fits(planner, box.input, box.shape);
   if (input_fits && fits(planner, box.output, box.shape)) {
     const Permutation simple = make_permutation(box.shape, box.input, box.output);
-    if (blocks && blocks_apply(planner, simple)) {
+    if (blocks && block_read_bytes(planner, simple) > 0) {
       emit_blocks(planner, simple);
     } else {
       emit_tiles(planner, simple);
@@ -80,14 +80,16 @@ std::string kind_of(const Permutation& p, bool small, bool aligned) {
 void plan_permute(Planner& planner, const View& input) {
   const Permutation p = make_permutation(planner.output_shape(), input, planner.output());
   const bool small = volume(p.shape) * p.element_bytes() < kSmallOutputBytes;
-  const bool aligned = blocks_apply(planner, p);
+  const std::int64_t block_bytes = block_read_bytes(planner, p);
+  const bool aligned = block_bytes > 0;
   // A map's boxes are whole rows of the output, and a row may draw on all of the input.
   const bool mappable = fits(planner, p.input, p.shape) || p.shape.size() == 1;
 
-  std::vector<Candidate> candidates;
-  if (aligned)
-    candidates.push_back({"permute_blocks", "the innermost axis changes, and both sides are aligned"});
-  candidates.push_back({"permute_tile", "neither order is contiguous on both sides"});
+  std::vector<Candidate> candidates{{"permute_tile", "neither order is contiguous on both sides"}};
+  if (aligned) {
+    candidates.insert(block_bytes >= 4 * p.element_bytes() ? candidates.begin() : candidates.end(),
+                      {"permute_blocks", "the innermost axis changes, and both sides are aligned"});
+  }
   if (mappable) {
     const bool in_runs = reads_in_runs(p, 4);
     candidates.insert(in_runs ? candidates.begin() : candidates.end(),

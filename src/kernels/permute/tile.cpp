@@ -7,9 +7,10 @@
 namespace wgops::kernels {
 namespace {
 
-/// 8 KB of data and their padding. With more, an H100 holds too few workgroups to hide the barrier.
-constexpr std::int64_t kTileBytes = 9216;
-constexpr std::int64_t kMaxUnroll = 16;
+/// With more, an H100 holds too few workgroups to hide the barrier.
+constexpr std::int64_t kTileBytes = 7168;
+constexpr std::int64_t kMaxUnroll = 20;
+constexpr std::int64_t kLoopUnroll = 4;
 
 /// The axes that tiles cut: the last of the input's run and the last of the output's. Either may be missing.
 class Cuts {
@@ -78,13 +79,37 @@ std::vector<MapAxis> tile_axes(const TileShape& tile, const std::vector<std::siz
   return axes;
 }
 
+/// How invocations share out a side's words.
+Key declare_passes(DispatchBuilder& builder, const std::string& name, const TileSide& side,
+                   const std::vector<MapAxis>& rows, std::int64_t threads) {
+  const std::int64_t passes = side.passes(threads);
+  const bool unrolled = builder.baked() && passes <= kMaxUnroll;
+  // A plain call finds words one way, so that its shader does not depend on the extents.
+  const std::int64_t sets = builder.baked() ? side.sets(threads) : 0;
+  builder.divisor(name + "_run_words", side.run_words, Dividend::small);
+  builder.index_map(name + "_row", {0, 0}, rows, Dividend::small);
+
+  // Where each turn is a whole number of words on from the last, on both sides, addresses are found only
+  // once.
+  Ints turn{0, 0};
+  if (rows.size() == 1) turn = {sets * rows[0].strides[0], sets * rows[0].strides[1]};
+  const bool even = sets > 0 && rows.size() == 1 && turn[0] % 4 == 0 && turn[1] % 4 == 0;
+  builder.parameter(name + "_turn_words", even ? Ints{turn[0] / 4, turn[1] / 4} : Ints{0, 0});
+  return Key::object({{"name", name},
+                      {"sets", sets},
+                      {"even", even},
+                      {"looped", !unrolled},
+                      {"unroll", unrolled ? passes : kLoopUnroll}});
+}
+
 }  // namespace
 
 void emit_tiles(Planner& planner, const Permutation& p) {
   const std::int64_t size = p.element_bytes();
   const std::int64_t most_bytes =
       std::min<std::int64_t>(planner.tunable("TILE_BYTES", kTileBytes), planner.limits().max_workgroup_bytes);
-  const TileShape tile = shape_tile(p, most_bytes, planner.tunable("OUTPUT_BIAS", 2));
+  const std::int64_t threads = planner.workgroup_size(256);
+  const TileShape tile = shape_tile(p, most_bytes, threads, planner.tunable("RUN_WORDS", 0));
   const Cuts cuts(p, tile);
 
   DispatchBuilder builder(planner, "permute/tile.wgsl", p.output.slot, planner.bakes());
@@ -94,7 +119,10 @@ void emit_tiles(Planner& planner, const Permutation& p) {
   const std::int64_t output_origin =
       builder.bind("output", p.output.slot, reach(p.output, p.shape), ragged ? "atomic<u32>" : "u32");
 
-  std::vector<MapAxis> grid = grid_axes(p, tile, cuts, planner.tunable("ORDER", 0) == 1);
+  // The cut with fewer tiles goes first, which keeps the other's neighbours near too.
+  const bool input_first =
+      2 * ceil_div(cuts.length(0), cuts.step(0)) < ceil_div(cuts.length(1), cuts.step(1));
+  std::vector<MapAxis> grid = grid_axes(p, tile, cuts, planner.tunable("ORDER", input_first ? 1 : 0) == 1);
   std::int64_t tiles = 1;
   for (const MapAxis& axis : grid) tiles *= axis.extent;
   if (!builder.baked()) grid.resize(round_up(std::max<std::size_t>(grid.size(), 1), 3), {1, Ints(4, 0)});
@@ -106,27 +134,20 @@ void emit_tiles(Planner& planner, const Permutation& p) {
   builder.parameter("output_rows", cuts.rows(tile.output, 0));
   builder.parameter("output_step_bytes", tile.output.run_bytes / cuts.step(1));
   builder.parameter("own_bytes", tile.output.run_bytes);
-  builder.divisor("input_run_words", tile.input.run_words, Dividend::small);
-  builder.divisor("output_run_words", tile.output.run_words, Dividend::small);
 
   const Ints& staged = tile.staged_strides;
   const auto input_row = [&](std::size_t axis) { return Ints{p.input.strides[axis], staged[axis]}; };
-  const auto output_row = [&](std::size_t axis) { return Ints{p.output.strides[axis], 8 * staged[axis]}; };
+  const auto output_row = [&](std::size_t axis) { return Ints{p.output.strides[axis], staged[axis]}; };
   const auto column = [&](std::size_t axis) { return Ints{8 * staged[axis]}; };
-  builder.index_map("input_row", {0, 0}, tile_axes(tile, tile.input.row_axes, input_row), Dividend::small);
-  builder.index_map("output_row", {0, 0}, tile_axes(tile, tile.output.row_axes, output_row), Dividend::small);
   builder.index_map("column_bit", {0}, tile_axes(tile, tile.output.run_axes, column), Dividend::small);
 
-  const std::int64_t threads = planner.workgroup_size(256);
-  const auto unroll = [&](const TileSide& side) {
-    const std::int64_t each = ceil_div(side.rows * side.run_words, threads);
-    return builder.baked() ? ceil_div(each, ceil_div(each, kMaxUnroll)) : 4;
-  };
   builder.set({{"size", size},
                {"ragged", ragged},
                {"staged_words", (builder.baked() ? tile.staged_bytes : most_bytes) / 4},
-               {"load_unroll", builder.baked() ? unroll(tile.input) : 8},
-               {"store_unroll", unroll(tile.output)}});
+               {"loads", declare_passes(builder, "input", tile.input,
+                                        tile_axes(tile, tile.input.row_axes, input_row), threads)},
+               {"stores", declare_passes(builder, "output", tile.output,
+                                         tile_axes(tile, tile.output.row_axes, output_row), threads)}});
   builder.finish(tiles, threads);
 }
 

@@ -5,51 +5,58 @@
 
 var<workgroup> staged: array<u32, {{ staged_words }}>;
 
+// The row and the word that an invocation moves in a turn. Past the tile's last row, it has none.
+{% set side = loads %}
+{% include "permute/tile_item.wgsl" %}
+{% set side = stores %}
+{% include "permute/tile_item.wgsl" %}
+
 // An item's word in the input, and its place in `staged`.
-fn input_item(address: u32, item: u32) -> vec2u {
-  let row = over_input_run_words(item);
-  let start = vec2u(address, {% if size == 4 %}0u{% else %}address & 3u{% endif %}) + input_row(row);
-  return (start >> vec2u(2u)) + (item - row * p_input_run_words());
+fn input_places(address: u32, item: vec2u) -> vec2u {
+  let start = vec2u(address, {% if size == 4 %}0u{% else %}address & 3u{% endif %}) + input_row(item.x);
+  return (start >> vec2u(2u)) + item.y;
 }
 
-fn element(bit: u32) -> u32 {
+fn element(bit: u32, words_on: u32) -> u32 {
+  let word = staged[(bit >> 5u) + words_on];
 {% if size == 4 %}
-  return staged[bit >> 5u];
+  return word;
 {% else %}
-  return (staged[bit >> 5u] >> (bit & 31u)) & first_bytes({{ size }});
+  return (word >> (bit & 31u)) & first_bytes({{ size }});
 {% endif %}
 }
 
 struct OutputWord {
-  run_address: u32,
-  number: u32,
+  index: u32,
+  late: u32,    // bytes of its first word that lie before the run
+  number: u32,  // in the run
   value: u32,
 }
 
-fn gather_word(tile: vec4u, item: u32) -> OutputWord {
-  let row = over_output_run_words(item);
-  let word = item - row * p_output_run_words();
-  let start = vec2u(tile.y, {% if size == 4 %}0u{% else %}(tile.x & 3u) * 8u{% endif %}) + output_row(row);
+// An item's word, or the one that lies `words_on` from it in the output and in `staged`.
+fn gather_word(tile: vec4u, item: vec2u, words_on: vec2u) -> OutputWord {
+  let start = vec2u(tile.y, {% if size == 4 %}0u{% else %}tile.x & 3u{% endif %}) + output_row(item.x);
+  let late = {% if ragged %}start.x & 3u{% else %}0u{% endif %};
   // The word's first element, counted along the run. It lies before a run that starts inside the word.
-  let column = word * {{ quotient(4, size) }}u{% if ragged %} - (start.x & 3u) / {{ size }}u{% endif %};
+  let column = item.y * {{ quotient(4, size) }}u - late / {{ size }}u;
   var value = 0u;
 {% for k in range(quotient(4, size)) %}
-  value += element(start.y + column_bit(column + {{ k }}u)) << {{ 8 * size * k }}u;
+  value += element(8u * start.y + column_bit(column + {{ k }}u), words_on.y) << {{ 8 * size * k }}u;
 {% endfor %}
-  return OutputWord(start.x, word, value);
+  return OutputWord((start.x >> 2u) + item.y + words_on.x, late, item.y, value);
 }
 
 fn write_word(word: OutputWord, first_tile: bool, run_bytes: u32) {
-{% if ragged %}
   // A word that tiles share is written by the one that holds its first byte. Before the run, this wraps.
-  let begin = word.number * 4u - (word.run_address & 3u);
+  let begin = word.number * 4u - word.late;
+{% if ragged %}
   if begin < p_own_bytes() && begin + 4u <= run_bytes {
-    atomicStore(&output[(word.run_address >> 2u) + word.number], word.value);
+    atomicStore(&output[word.index], word.value);
   } else if begin < p_own_bytes() || (first_tile && word.number == 0u) {
-    store_in_run(word.run_address, run_bytes, word.number, word.value);
+    store_in_run((word.index - word.number) * 4u + word.late, run_bytes, word.number, word.value);
   }
 {% else %}
-  store_in_run(word.run_address, run_bytes, word.number, word.value);
+  if begin < run_bytes { output[word.index] = word.value; }
 {% endif %}
 }
 
@@ -60,25 +67,38 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   let tile = locate(workgroup_number(id));
   let steps = min(p_cut_extents(), p_cut_lengths() - tile.zw);
 
-  let loads = (p_input_rows().x + p_input_rows().y * steps.y) * p_input_run_words();
-  for (var first = thread; first < loads; first += {{ load_unroll }}u * WORKGROUP_SIZE) {
-{% for i in range(load_unroll) %}
-    let item{{ i }} = input_item(tile.x, min(first + {{ i }}u * WORKGROUP_SIZE, loads - 1u));
-    let word{{ i }} = input[item{{ i }}.x];
+  let input_rows = p_input_rows().x + p_input_rows().y * steps.y;
+{% if loads.looped %}
+  for (var turn = 0u; input_item(thread, turn).x < input_rows; turn += {{ loads.unroll }}u) {
+{% else %}
+  {
+    let turn = 0u;
+{% endif %}
+{% for i in range(loads.unroll) %}
+    let item{{ i }} = input_item(thread, turn + {{ i }}u);
+    let places{{ i }} = input_places(tile.x, item{% if loads.even %}0{% else %}{{ i }}{% endif %}) + {{ i }}u * p_input_turn_words();
+    var word{{ i }} = 0u;
+    if item{{ i }}.x < input_rows { word{{ i }} = input[places{{ i }}.x]; }
 {% endfor %}
-{% for i in range(load_unroll) %}
-    if first + {{ i }}u * WORKGROUP_SIZE < loads { staged[item{{ i }}.y] = word{{ i }}; }
+{% for i in range(loads.unroll) %}
+    if item{{ i }}.x < input_rows { staged[places{{ i }}.y] = word{{ i }}; }
 {% endfor %}
   }
   workgroupBarrier();
 
-  let stores = (p_output_rows().x + p_output_rows().y * steps.x) * p_output_run_words();
-  for (var first = thread; first < stores; first += {{ store_unroll }}u * WORKGROUP_SIZE) {
-{% for i in range(store_unroll) %}
-    let word{{ i }} = gather_word(tile, first + {{ i }}u * WORKGROUP_SIZE);
+  let output_rows = p_output_rows().x + p_output_rows().y * steps.x;
+{% if stores.looped %}
+  for (var turn = 0u; output_item(thread, turn).x < output_rows; turn += {{ stores.unroll }}u) {
+{% else %}
+  {
+    let turn = 0u;
+{% endif %}
+{% for i in range(stores.unroll) %}
+    let item{{ i }} = output_item(thread, turn + {{ i }}u);
+    let word{{ i }} = gather_word(tile, item{% if stores.even %}0{% else %}{{ i }}{% endif %}, {{ i }}u * p_output_turn_words());
 {% endfor %}
-{% for i in range(store_unroll) %}
-    if first + {{ i }}u * WORKGROUP_SIZE < stores { write_word(word{{ i }}, tile.w == 0u, steps.y * p_output_step_bytes()); }
+{% for i in range(stores.unroll) %}
+    if item{{ i }}.x < output_rows { write_word(word{{ i }}, tile.w == 0u, steps.y * p_output_step_bytes()); }
 {% endfor %}
   }
 }

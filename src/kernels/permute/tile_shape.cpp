@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <numeric>
 
 #include "core/shape.hpp"
@@ -135,51 +136,94 @@ bool has_room(const TileShape& tile, std::int64_t most_bytes) {
   return tile.staged_bytes + 4 * tile.input.rows <= most_bytes;
 }
 
-/// Doubles the shorter run, or else the other, if it still fits.
-bool grow(TileShape& tile, const Permutation& p, std::int64_t most_bytes, std::int64_t output_bias) {
-  std::array sides{&tile.output, &tile.input};
-  if (tile.input.run_bytes * output_bias < tile.output.run_bytes) std::swap(sides[0], sides[1]);
-  for (const TileSide* side : sides) {
-    const std::optional<std::size_t> axis = growing_axis(*side, p, tile.steps);
-    if (!axis) continue;
+/// Lengthens one side's run, axis by axis, as far as `most_words` and the memory allow.
+void grow(TileShape& tile, TileSide TileShape::* side, const Permutation& p, std::int64_t most_words,
+          std::int64_t most_bytes) {
+  while (const std::optional<std::size_t> axis = growing_axis(tile.*side, p, tile.steps)) {
     Shape steps = tile.steps;
-    steps[*axis] = std::min(2 * steps[*axis], p.shape[*axis]);
-    // An axis that is nearly covered is taken whole rather than left with a sliver.
-    for (const std::int64_t extent :
-         {3 * steps[*axis] >= 2 * p.shape[*axis] ? p.shape[*axis] : steps[*axis], steps[*axis]}) {
-      steps[*axis] = extent;
-      TileShape grown = describe(p, steps);
-      if (!has_room(grown, most_bytes)) continue;
-      tile = std::move(grown);
-      return true;
+    const std::int64_t stride = (side == &TileShape::input ? p.input : p.output).strides[*axis];
+    std::int64_t good = steps[*axis];
+    std::int64_t bad = std::min(p.shape[*axis], 4 * most_words / stride) + 1;
+    for (steps[*axis] = bad - 1; bad - good > 1; steps[*axis] = (good + bad) / 2) {
+      const TileShape trial = describe(p, steps);
+      (has_room(trial, most_bytes) && (trial.*side).run_words <= most_words ? good : bad) = steps[*axis];
     }
+    steps[*axis] = good;
+    tile = describe(p, steps);
+    if (good < p.shape[*axis]) return;
   }
-  return false;
 }
 
-/// Shrinks a cut axis until the last tile is about as full as the others, keeping cuts on sectors.
-void even_out(Shape& steps, const TileSide& side, const Permutation& p, const View& view) {
-  const std::optional<std::size_t> axis = growing_axis(side, p, steps);
+/// Shrinks a cut axis until the last tile is about as full as the others, and so that cuts fall on sectors,
+/// or at least on words, where that costs little.
+void even_out(TileShape& tile, TileSide TileShape::* side, const Permutation& p, std::int64_t most_bytes) {
+  const std::optional<std::size_t> axis = growing_axis(tile.*side, p, tile.steps);
   if (!axis) return;
-  const std::int64_t step = kSectorBytes / std::gcd(kSectorBytes, view.strides[*axis]);
-  const std::int64_t tiles = ceil_div(p.shape[*axis], steps[*axis]);
-  steps[*axis] = std::min(steps[*axis], round_up(ceil_div(p.shape[*axis], tiles), step));
+  const std::int64_t stride = (side == &TileShape::input ? p.input : p.output).strides[*axis];
+  const std::int64_t longest = tile.steps[*axis];
+  for (const std::int64_t bytes : {kSectorBytes, std::int64_t{4}, std::int64_t{1}}) {
+    const std::int64_t multiple = bytes / std::gcd(bytes, stride);
+    const std::int64_t step = round_down(longest, multiple);
+    if (8 * step < 7 * longest) continue;
+    Shape steps = tile.steps;
+    steps[*axis] = round_up(ceil_div(p.shape[*axis], ceil_div(p.shape[*axis], step)), multiple);
+    if (TileShape even = describe(p, steps); has_room(even, most_bytes)) tile = std::move(even);
+    return;
+  }
+}
+
+/// Roughly the time of the whole permutation, in bytes of memory traffic.
+double estimate(const TileShape& tile, const Permutation& p, std::int64_t threads) {
+  std::int64_t tiles = 1;
+  for (std::size_t axis = 0; axis < p.shape.size(); ++axis)
+    tiles *= ceil_div(p.shape[axis], tile.steps[axis]);
+  const auto work = [&](const TileSide& side, std::int64_t per_word) {
+    return side.passes(threads) * threads * (side.sets(threads) > 0 ? per_word : per_word + 2);
+  };
+  // A run costs part of a cache line more than its bytes, and a word that two runs share costs atomics.
+  const bool shares_words = tile.output.ragged && tile.extents == tile.steps;
+  const std::int64_t runs = 32 * tile.input.rows + (shares_words ? 160 : 64) * tile.output.rows;
+  return static_cast<double>(tiles) * static_cast<double>(8 * threads + runs + work(tile.input, 3) +
+                                                          work(tile.output, 2 + 4 / p.element_bytes()));
 }
 
 }  // namespace
 
-TileShape shape_tile(const Permutation& p, std::int64_t most_bytes, std::int64_t output_bias) {
-  TileShape tile = describe(p, Shape(p.shape.size(), 1));
-  while (grow(tile, p, most_bytes, output_bias)) {
+std::int64_t TileSide::sets(std::int64_t threads) const {
+  const std::int64_t count = threads / run_words;
+  return 8 * count * run_words >= 7 * threads ? count : 0;
+}
+
+std::int64_t TileSide::passes(std::int64_t threads) const {
+  return sets(threads) > 0 ? ceil_div(rows, sets(threads)) : ceil_div(rows * run_words, threads);
+}
+
+TileShape shape_tile(const Permutation& p, std::int64_t most_bytes, std::int64_t threads,
+                     std::int64_t output_words) {
+  const std::int64_t any = most_bytes / 4;
+  const TileShape point = describe(p, Shape(p.shape.size(), 1));
+  TileShape best = point;
+  const auto consider = [&](TileShape tile) {
+    even_out(tile, &TileShape::output, p, most_bytes);
+    even_out(tile, &TileShape::input, p, most_bytes);
+    if (estimate(tile, p, threads) < estimate(best, p, threads)) best = std::move(tile);
+  };
+  for (const std::int64_t words : output_words > 0 ? Ints{output_words} : Ints{16, 32, 64, 128}) {
+    TileShape tile = point;
+    grow(tile, &TileShape::output, p, words, most_bytes);
+    TileShape filled = tile;
+    grow(filled, &TileShape::input, p, any, most_bytes);
+    consider(filled);
+    // With input rows that divide the workgroup, and what room that leaves given to the output.
+    grow(tile, &TileShape::input, p,
+         static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(filled.input.run_words)), most_bytes);
+    consider(tile);
+    if (output_words > 0) break;
+    grow(tile, &TileShape::output, p, any, most_bytes);
+    consider(tile);
   }
-  Shape steps = tile.steps;
-  even_out(steps, tile.output, p, p.output);
-  if (growing_axis(tile.input, p, tile.steps) != growing_axis(tile.output, p, tile.steps)) {
-    even_out(steps, tile.input, p, p.input);
-  }
-  if (TileShape even = describe(p, steps); has_room(even, most_bytes)) tile = std::move(even);
-  pad_for_banks(tile, p, most_bytes);
-  return tile;
+  pad_for_banks(best, p, most_bytes);
+  return best;
 }
 
 }  // namespace wgops::kernels

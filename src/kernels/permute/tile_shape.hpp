@@ -17,6 +17,12 @@ struct TileSide {
 
   /// The words that a run may touch.
   std::int64_t run_words = 0;
+
+  /// The rows that a workgroup covers at once if each invocation keeps to one word of the run, which saves
+  /// most of the addressing. 0 if too many would idle: then they take the tile's words in order.
+  std::int64_t sets(std::int64_t threads) const;
+  /// The words that each invocation moves.
+  std::int64_t passes(std::int64_t threads) const;
 };
 
 /// A box of a permutation that is long on both sides, and its layout in workgroup memory.
@@ -32,8 +38,9 @@ struct TileShape {
   std::int64_t staged_bytes = 0;
 };
 
-/// The largest tile that `most_bytes` of workgroup memory hold, with output runs about `output_bias` times as
-/// long as input runs.
-TileShape shape_tile(const Permutation& p, std::int64_t most_bytes, std::int64_t output_bias);
+/// The best tile that `most_bytes` of workgroup memory hold. `output_words`, unless 0, bounds the output's
+/// runs.
+TileShape shape_tile(const Permutation& p, std::int64_t most_bytes, std::int64_t threads,
+                     std::int64_t output_words);
 
 }  // namespace wgops::kernels
