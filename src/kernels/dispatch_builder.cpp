@@ -148,10 +148,13 @@ void DispatchBuilder::shuffle(std::string_view name, std::int64_t sources, std::
       Key::object({{"name", name}, {"sources", sources}, {"source_words", source_words}, {"words", words}}));
 }
 
-void DispatchBuilder::formats(std::vector<std::string_view> names, bool truncate) {
+void DispatchBuilder::formats(std::vector<std::string_view> names, IntegerStore integers) {
   std::ranges::sort(names);
   names.erase(std::ranges::unique(names).begin(), names.end());
-  set({{"formats", names}, {"truncate", truncate}, {"native_half", planner_.tunable("NATIVE_HALF", 1) == 1}});
+  set({{"formats", names},
+       {"truncate", integers.truncate},
+       {"saturate", integers.saturate},
+       {"native_half", planner_.tunable("NATIVE_HALF", 1) == 1}});
 }
 
 void DispatchBuilder::finish(std::int64_t workgroups, std::int64_t workgroup_size) {

@@ -25,6 +25,12 @@ struct ByteSource {
   std::int64_t byte = 0;
 };
 
+/// How a number becomes an 8- or 16-bit integer.
+struct IntegerStore {
+  bool truncate = false;  ///< toward zero, not to the nearest
+  bool saturate = true;   ///< may be false if no number can be out of range
+};
+
 /// Declares a dispatch once for both sides: each call adds to the bindings and parameters, and to the key
 /// from which common/prelude.wgsl makes the matching WGSL.
 class DispatchBuilder {
@@ -60,7 +66,7 @@ class DispatchBuilder {
   void shuffle(std::string_view name, std::int64_t sources, std::int64_t source_words,
                const std::vector<ByteSource>& picks);
   /// Includes the conversions of common/dtypes.wgsl for these formats.
-  void formats(std::vector<std::string_view> names, bool truncate = false);
+  void formats(std::vector<std::string_view> names, IntegerStore integers = {});
 
   /// Adds the dispatch to the plan.
   void finish(std::int64_t workgroups, std::int64_t workgroup_size);

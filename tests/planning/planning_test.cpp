@@ -70,7 +70,7 @@ TEST_CASE("each kind of large problem gets its own kernel in one dispatch") {
       {transpose(float32, {2047, 1021}, {1, 0}), "permute_tile"},
       {transpose(float16, {4, 500, 12, 128}, {0, 2, 1, 3}), "map_runs"},
       {{"Tile", {{uint8, {100001, 3}}}, {{"repeats", Ints{1, 7}}}}, "map_runs"},
-      {resize(uint8, {1, 721, 1283, 3}, {1, 100, 177, 3}, "cubic", 1), "resample_tile"},
+      {resize(uint8, {1, 721, 1283, 3}, {1, 100, 177, 3}, "cubic", 1), "resample_march"},
       {resize(float32, {1, 40, 40, 256}, {1, 80, 80, 256}, "linear"), "resample_channels"},
   }));
   const kernels::Plan plan = prepared(request);

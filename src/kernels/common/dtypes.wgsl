@@ -59,37 +59,41 @@ fn pack_float16(a: f32, b: f32) -> u32 {
 }
 {% endif %}
 {% if "uint8" in formats or "int8" in formats or "uint16" in formats or "int16" in formats or "bool" in formats %}
-// Integers pass through the mantissa of a large float: many GPUs add four times as fast as they convert.
+// Integers pass through the mantissa of a large float: many GPUs add four times as fast as they convert. The
+// opaque zero puts the exponent in a register, so that masking and merging are one instruction.
 fn byte_value(word: u32, k: u32, zero: f32) -> f32 {
   let pair = word >> (8u * (k & 2u));
-  if (k & 1u) == 0u { return bitcast<f32>((pair & 0xffu) | 0x4b000000u) - (8388608.0 + zero); }
-  return bitcast<f32>((pair & 0xff00u) | 0x47000000u) - (32768.0 + zero);
+  if (k & 1u) == 0u { return bitcast<f32>((pair & 0xffu) | (0x4b000000u + parameters.opaque_zero)) - (8388608.0 + zero); }
+  return bitcast<f32>((pair & 0xff00u) | (0x47000000u + parameters.opaque_zero)) - (32768.0 + zero);
 }
 
 fn short_value(word: u32, k: u32, zero: f32) -> f32 {
-  return bitcast<f32>(((word >> (16u * k)) & 0xffffu) | 0x4b000000u) - (8388608.0 + zero);
+  return bitcast<f32>(((word >> (16u * k)) & 0xffffu) | (0x4b000000u + parameters.opaque_zero)) - (8388608.0 + zero);
 }
 
-// 0x4b000000 plus the saturated whole number's distance from `lowest`. Ties go to even.
+// 0x4b400000 plus the saturated whole number's distance from `lowest`. Ties go to even.
 fn level(value: f32, lowest: f32, highest: f32) -> u32 {
   {% if truncate %}
   // A value that only rounding errors keep under a whole number is that number.
   let whole = sign(value) * floor(abs(value) + max(0.001, abs(value) * 0x1p-20f));
-  return bitcast<u32>(clamp(whole, lowest, highest) + (8388608.0 - lowest));
+  return bitcast<u32>(clamp(whole, lowest, highest) + (12582912.0 - lowest));
+  {% else if saturate %}
+  return bitcast<u32>(clamp(value, lowest, highest) + (12582912.0 - lowest));
   {% else %}
-  return bitcast<u32>(clamp(value, lowest, highest) + (8388608.0 - lowest));
+  return bitcast<u32>(value + (12582912.0 - lowest));
   {% endif %}
 }
 
+// The constant is what the four 0x4b400000 come to.
 fn pack_bytes(v: vec4f, lowest: f32) -> u32 {
   let highest = lowest + 255.0;
-  return level(v.x, lowest, highest) - 0x4b000000u + level(v.y, lowest, highest) * 0x100u +
+  return level(v.x, lowest, highest) - 0x8b400000u + level(v.y, lowest, highest) * 0x100u +
       level(v.z, lowest, highest) * 0x10000u + level(v.w, lowest, highest) * 0x1000000u;
 }
 
 fn pack_shorts(v: vec2f, lowest: f32) -> u32 {
   let highest = lowest + 65535.0;
-  return level(v.x, lowest, highest) - 0x4b000000u + level(v.y, lowest, highest) * 0x10000u;
+  return level(v.x, lowest, highest) - 0x4b400000u + level(v.y, lowest, highest) * 0x10000u;
 }
 
 fn lane_bool(word: u32, k: u32) -> f32 { return byte_value(word, k, 0.0); }

@@ -50,7 +50,7 @@ void declare_output(DispatchBuilder& builder, const MarchLayout& march, const Re
   const std::int64_t bytes = march.lanes * size;
   const bool ragged = march.store != RowStore::aligned;
   const bool shared = march.store == RowStore::shared;
-  const std::int64_t store_bytes = ragged ? 4 : alignment_of({march.row_alignment, bytes});
+  const std::int64_t store_bytes = ragged || march.staged ? 4 : alignment_of({march.row_alignment, bytes});
   const std::int64_t words = ceil_div(bytes + (shared ? 4 - size : 0), 4);
   const std::int64_t origin = builder.bind("output", problem.output.slot, problem.output_range(),
                                            ragged ? "atomic<u32>" : vector_type(store_bytes));
@@ -58,6 +58,7 @@ void declare_output(DispatchBuilder& builder, const MarchLayout& march, const Re
   builder.parameter("row_bytes", march.row_bytes);
   builder.set({{"ragged", ragged},
                {"shared_words", shared},
+               {"staged", march.staged},
                {"own_bytes", bytes},
                {"store_words", store_bytes / 4},
                {"stores", 4 * words / store_bytes},
@@ -96,11 +97,11 @@ void emit_march(Planner& planner, const Resampling& problem) {
 
   std::int64_t planes = 1;
   for (const ResampleAxis& axis : outer) planes *= axis.extent;
-  const std::int64_t invocations = march.columns * planes * ceil_div(rows.extent, march.strip_rows);
+  const std::int64_t strip_workgroups = ceil_div(march.columns * planes, march.threads);
   builder.divisor("columns", march.columns, Dividend::any);
-  builder.divisor("planes", planes, Dividend::any);
+  builder.divisor("strip_workgroups", strip_workgroups, Dividend::any);
   if (!march.whole_pixels) builder.divisor("channels", march.channels, Dividend::any);
-  builder.parameter("invocations", invocations);
+  builder.parameter("planes", planes);
   builder.parameter("rows", rows.extent);
   builder.parameter("strip_rows", march.strip_rows);
   builder.parameter("row_stride", rows.stride);
@@ -117,8 +118,7 @@ void emit_march(Planner& planner, const Resampling& problem) {
                {"band_quads", ceil_div(1 + march.bands.weights, 4)},
                {"lanes", lane_taps(march)},
                {"may_overflow", !problem.nearest && is_float(problem.input.dtype)}});
-  const std::int64_t threads = planner.workgroup_size(128);
-  builder.finish(ceil_div(invocations, threads), threads);
+  builder.finish(strip_workgroups * ceil_div(rows.extent, march.strip_rows), march.threads);
 }
 
 }  // namespace wgops::kernels

@@ -28,7 +28,7 @@ fn total(row: Row) -> f32 {
 {% endif %}
 
 // Returns a sum that is not finite if some input was not.
-fn march(taps: ColumnTaps, column: u32, plane: u32, strip: u32, careful: bool) -> f32 {
+fn march(taps: ColumnTaps, places: Places, strip: u32, careful: bool) -> f32 {
   let first = strip * p_strip_rows();
   let end = min(first + p_strip_rows(), p_rows());
   let start = table[p_strips() + strip];
@@ -61,39 +61,55 @@ fn march(taps: ColumnTaps, column: u32, plane: u32, strip: u32, careful: bool) -
 {% endfor %}
     for (; open < min(current[0].y, end); open++) {
 {% if scatters %}
-      if open >= first { store_row(plane * p_rows() + open, column, held0); }
+      if open >= first { store_row(places, open, held0); }
   {% for d in range(depth) %}
       held{{ d }} = {% if loop.is_last %}Row(){% else %}held{{ d + 1 }}{% endif %};
   {% endfor %}
 {% else if depth == 1 %}
-      store_row(plane * p_rows() + open, column, held0);
+      store_row(places, open, held0);
 {% else %}
       let weights = bitcast<vec4f>(table[p_outputs() + open]);
       var sum = Row();
   {% for d in range(depth) %}
       sum = add_row(sum, weights[{{ d }}], held{{ d }}, careful);
   {% endfor %}
-      store_row(plane * p_rows() + open, column, sum);
+      store_row(places, open, sum);
 {% endif %}
     }
   }
   return witness;
 }
 
+{% if staged and may_overflow %}
+var<workgroup> overflowed: atomic<u32>;
+var<workgroup> any_overflowed: u32;
+
+{% endif %}
 @compute @workgroup_size(WORKGROUP_SIZE)
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
-  let invocation = workgroup_number(id) * WORKGROUP_SIZE + thread;
-  if invocation >= p_invocations() { return; }
-  // Strips come last, so that neighbouring invocations take the same branches.
-  let rest = over_columns(invocation);
-  let column = invocation - rest * p_columns();
-  let strip = over_planes(rest);
-  let plane = rest - strip * p_planes();
-  let taps = look_up(column, plane);
-  let witness = march(taps, column, plane, strip, false);
+  if workgroup_number(id) >= p_workgroups() { return; }
+  // A workgroup keeps to one strip, so all its invocations take the same branches.
+  let strip = over_strip_workgroups(workgroup_number(id));
+  let first = (workgroup_number(id) - strip * p_strip_workgroups()) * WORKGROUP_SIZE;
+  let plane = over_columns(first + thread);
+{% if not staged %}
+  if plane >= p_planes() { return; }
+{% endif %}
+  let taps = look_up(first + thread - plane * p_columns(), min(plane, p_planes() - 1u));
+  let places = find_places(first, thread);
+  let witness = march(taps, places, strip, false);
 {% if may_overflow %}
+
   // A weight of zero lets a NaN or an infinity leak to outputs that do not depend on it. That is rare, so only
   // then is the strip done again, with a test at every tap.
-  if (bitcast<u32>(witness) & 0x7f800000u) == 0x7f800000u { march(taps, column, plane, strip, true); }
+  let suspect = (bitcast<u32>(witness) & 0x7f800000u) == 0x7f800000u;
+  {% if staged %}
+  if suspect { atomicStore(&overflowed, 1u); }
+  workgroupBarrier();
+  if thread == 0u { any_overflowed = atomicLoad(&overflowed); }
+  if workgroupUniformLoad(&any_overflowed) == 1u { march(taps, places, strip, true); }
+  {% else %}
+  if suspect { march(taps, places, strip, true); }
+  {% endif %}
 {% endif %}
 }

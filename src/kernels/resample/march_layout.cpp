@@ -15,7 +15,7 @@ constexpr std::int64_t kMaxPixelChannels = 8;
 constexpr std::int64_t kMaxDepth = 6;
 constexpr std::int64_t kMaxStripSteps = 4096;
 /// Invocations that keep a large GPU busy.
-constexpr std::int64_t kEnoughInvocations = 200'000;
+constexpr std::int64_t kEnoughInvocations = 130'000;
 
 bool runs_forward(const ResampleAxis& axis) { return axis.taps != nullptr && !axis.taps->reversed(); }
 
@@ -69,15 +69,30 @@ std::int64_t registers(const MarchLayout& march, const Resampling& problem, std:
              (1 + march.bands.weights + 2 * plane_taps(problem, march) * march.reads() * read_words);
 }
 
+/// Wide enough to spread an invocation's fixed costs, and no wider, since the taps fill its registers.
 std::int64_t default_bytes(const MarchLayout& march, const Resampling& problem) {
+  const ResampleAxis& columns = problem.axes[march.row_axis + 1];
   const std::int64_t size = problem.output.element_bytes();
-  if (problem.axes[march.row_axis + 1].tap_count > kHeldTaps) return size;
-  return size == 4 ? std::max<std::int64_t>(march.row_alignment, 4) : 8;
+  const bool long_filter = columns.tap_count > kHeldTaps;
+  if (!march.whole_pixels && march.channels > 4) {
+    const std::int64_t vector_bytes = alignment_of({march.channels * size});
+    return long_filter ? std::max(vector_bytes, 2 * size) : std::max<std::int64_t>(vector_bytes, 8);
+  }
+  if (long_filter) return size == 1 ? 8 : 2 * size;
+  if (columns.taps->step() >= (march.channels > 1 ? 1.5 : 2)) return 4;
+  return columns.tap_count > 2 && (size == 1 || columns.taps->step() > 1) ? 8 : 16;
 }
 
+/// Strips read the rows at their ends twice, so the more that outputs share, the longer they are.
 std::int64_t default_strip(const MarchLayout& march, const Resampling& problem) {
+  const ResampleAxis& axis = problem.axes[march.row_axis];
+  const double sharing = static_cast<double>(axis.tap_count) / axis.taps->step();
+  if (sharing < 1.5) return sharing < 1 ? 2 : 4;
   const std::int64_t rows = volume(problem.shape()) * problem.output.element_bytes() / march.row_bytes;
-  return std::clamp<std::int64_t>(rows * march.columns / kEnoughInvocations, 4, 32);
+  const std::int64_t affordable = rows * march.columns / kEnoughInvocations;
+  if (axis.tap_count > kHeldTaps) return std::clamp<std::int64_t>(2 * affordable, 8, sharing > 3 ? 64 : 8);
+  if (axis.tap_count > 2) return std::clamp<std::int64_t>(2 * affordable, 2, 64);
+  return std::clamp<std::int64_t>(affordable, 2, sharing > 5 ? 32 : 8);
 }
 
 }  // namespace
@@ -95,12 +110,20 @@ std::optional<MarchLayout> find_march(const Planner& planner, const Resampling& 
   march.whole_pixels =
       march.channels <= kMaxPixelChannels && columns.stride == march.channels * size &&
       planner.tunable("WHOLE_PIXELS", march.channels <= 4 && march.channels * size < 12 ? 1 : 0) == 1;
-  const bool share_words = planner.tunable("SHARE_WORDS", columns.tap_count > kHeldTaps ? 1 : 0) == 1;
+  const bool dear_overlap = columns.tap_count > kHeldTaps || !march.whole_pixels;
+  const bool share_words = planner.tunable("SHARE_WORDS", dear_overlap ? 1 : 0) == 1;
   for (std::int64_t bytes = planner.tunable("ROW_BYTES", default_bytes(march, problem));; bytes /= 2) {
     if (bytes == 0) return {};
     divide_row(march, problem, bytes, share_words);
     if (registers(march, problem, schedule.depth()) <= kMaxRegisters) break;
   }
+
+  march.threads = planner.workgroup_size(march.row_alignment < 16 ? 64 : 128);
+  const std::int64_t own_bytes = march.lanes * problem.output.element_bytes();
+  march.staged = march.store != RowStore::shared &&
+                 own_bytes > std::max<std::int64_t>(alignment_of({march.row_alignment, own_bytes}), 4) &&
+                 2 * march.threads * (own_bytes + 4) + 32 <= planner.limits().max_workgroup_bytes &&
+                 planner.tunable("STAGE_STORES", 1) == 1;
 
   const std::int64_t strip = planner.tunable("STRIP_ROWS", default_strip(march, problem));
   march.strip_rows = ceil_div(rows.extent, ceil_div(rows.extent, strip));

@@ -26,6 +26,10 @@ struct MarchLayout {
   std::int64_t lead_lanes = 0;  ///< of an overlapped row
   std::int64_t columns = 0;     ///< invocations across a row
   std::int64_t strip_rows = 0;
+  std::int64_t threads = 0;
+  /// Words pass through workgroup memory, so that neighbouring invocations write neighbouring words. For rows
+  /// whose alignment allows no vector as wide as an invocation's bytes.
+  bool staged = false;
 
   /// With few channels, one lookup serves whole pixels from one read. Otherwise each lookup serves some
   /// channels of one pixel, with a read for each tap.

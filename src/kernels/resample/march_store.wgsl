@@ -1,39 +1,88 @@
-{# Writing an invocation's part of one output row. #}
+{# Writing one output row of a strip. #}
 {% if ragged %}
 {% include "common/ragged_output.wgsl" %}
 {% endif %}
 
-fn store_row(row: u32, column: u32, values: Row) {
-{% for word in packed %}
-  {% if ragged or not loop.is_first %}
-  let word{{ loop.index }} = pack_{{ output_format }}({% for l in word %}{% if l < 0 %}Number(){% else %}values[{{ l }}]{% endif %}, {% endfor %});
-  {% endif %}
-{% endfor %}
-  let row_address = p_output_address() + row * p_row_bytes();
-  let own = column * {{ own_bytes }}u;
-{% if shared_words %}
-  let address = row_address + own;
+// Where a store goes: the address of its plane's first row, and its byte of the row.
+struct Places {
+  thread: u32,
+  own: vec2u,
+{% if staged %}
+  written: array<vec2u, {{ stores }}>,
+{% endif %}
+}
+
+fn place_of(invocation: u32, word: u32) -> vec2u {
+  let plane = over_columns(invocation);
+  let byte = (invocation - plane * p_columns()) * {{ own_bytes }}u + 4u * word;
+  // Past the last plane is past the end of any row.
+  return vec2u(p_output_address() + plane * p_rows() * p_row_bytes(), select(p_row_bytes() + 8u, byte, plane < p_planes()));
+}
+
+fn find_places(first: u32, thread: u32) -> Places {
+  var places = Places();
+  places.thread = thread;
+  places.own = place_of(first + thread, 0u);
+{% if staged %}
   {% for s in range(stores) %}
-  store_in_run(address, min(p_row_bytes() - own, {{ own_bytes }}u), {{ s }}u, delay(word{{ s }}, word{{ s + 1 }}, address));
-  {% endfor %}
-{% else if ragged %}
-  {% for s in range(stores) %}
-  let shifted{{ s }} = delay(word{{ s }}, word{{ s + 1 }}, row_address);
-  {% endfor %}
-  if own > 0u && own + {{ own_bytes }}u <= p_row_bytes() {
-  {% for s in range(stores) %}
-    atomicStore(&output[((row_address + own) >> 2u) + {{ s }}u], shifted{{ s }});
-  {% endfor %}
-    return;
-  }
-  {% for s in range(stores) %}
-  store_in_run(row_address, p_row_bytes(), own / 4u + {{ s }}u, shifted{{ s }});
-  {% endfor %}
-{% else %}
-  {% for s in range(stores) %}
-  if own + {{ 4 * store_words * s }}u < p_row_bytes() {
-    output[(row_address + own) / {{ 4 * store_words }}u + {{ s }}u] = {{ vector(store_words) }}({% for w in range(store_words) %}word{{ s * store_words + w + 1 }}, {% endfor %});
-  }
+  let word{{ s }} = thread + {{ s }}u * WORKGROUP_SIZE;
+  places.written[{{ s }}] = place_of(first + word{{ s }} / {{ stores }}u, word{{ s }} % {{ stores }}u);
   {% endfor %}
 {% endif %}
+  return places;
+}
+
+fn store_words(row_address: u32, byte: u32, words: {{ vector(store_words) }}) {
+{% if ragged %}
+  if byte > 0u && byte + 4u <= p_row_bytes() {
+    atomicStore(&output[(row_address + byte) >> 2u], words);
+  } else {
+    store_in_run(row_address, p_row_bytes(), byte / 4u, words);
+  }
+{% else %}
+  if byte < p_row_bytes() { output[(row_address + byte) / {{ 4 * store_words }}u] = words; }
+{% endif %}
+}
+{% if staged %}
+
+// Two rows, so that one barrier a row is enough. An invocation's words lie an odd distance from the next one's,
+// which spreads them over the banks.
+const PITCH = {{ stores }}u | 1u;
+var<workgroup> passing: array<u32, 2u * WORKGROUP_SIZE * PITCH>;
+{% endif %}
+
+fn store_row(places: Places, row: u32, values: Row) {
+  let row_address = places.own.x + row * p_row_bytes();
+{% for word in packed %}
+  {% if ragged or not loop.is_first %}
+  let packed{{ loop.index }} = pack_{{ output_format }}({% for l in word %}{% if l < 0 %}Number(){% else %}values[{{ l }}]{% endif %}, {% endfor %});
+  {% endif %}
+{% endfor %}
+{% for w in range(stores * store_words) %}
+  {% if ragged %}
+  let word{{ w }} = delay(packed{{ w }}, packed{{ w + 1 }}, row_address + places.own.y);
+  {% else %}
+  let word{{ w }} = packed{{ w + 1 }};
+  {% endif %}
+{% endfor %}
+{% if staged %}
+  let half = (row & 1u) * WORKGROUP_SIZE * PITCH;
+  {% for s in range(stores) %}
+  passing[half + places.thread * PITCH + {{ s }}u] = word{{ s }};
+  {% endfor %}
+  workgroupBarrier();
+  {% for s in range(stores) %}
+  let taken{{ s }} = places.thread + {{ s }}u * WORKGROUP_SIZE;
+  let passed{{ s }} = passing[half + taken{{ s }} / {{ stores }}u * PITCH + taken{{ s }} % {{ stores }}u];
+  {% endfor %}
+{% endif %}
+{% for s in range(stores) %}
+  {% if staged %}
+  store_words(places.written[{{ s }}].x + row * p_row_bytes(), places.written[{{ s }}].y, passed{{ s }});
+  {% else if shared_words %}
+  store_in_run(row_address + places.own.y, min(p_row_bytes() - places.own.y, {{ own_bytes }}u), {{ s }}u, word{{ s }});
+  {% else %}
+  store_words(row_address, places.own.y + {{ 4 * store_words * s }}u, {{ vector(store_words) }}({% for w in range(store_words) %}word{{ s * store_words + w }}, {% endfor %}));
+  {% endif %}
+{% endfor %}
 }

@@ -37,6 +37,11 @@ std::int64_t Resampling::taps() const {
 
 bool Resampling::cropped() const { return std::ranges::any_of(axes, &ResampleAxis::cropped); }
 
+bool Resampling::shrinks() const {
+  const ByteRange read = input_range();
+  return volume(shape()) * input.element_bytes() < read.end - read.begin;
+}
+
 ByteRange Resampling::input_range() const {
   ByteRange range{input.offset, input.offset + input.element_bytes()};
   for (const ResampleAxis& axis : axes) {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/planner.hpp"
+#include "kernels/dispatch_builder.hpp"
 #include "kernels/resample/taps.hpp"
 
 namespace wgops::kernels {
@@ -48,7 +48,7 @@ struct Resampling {
   View input;
   View output;
   bool nearest = false;  ///< elements are bits, of 1, 2 or 4 bytes
-  bool truncate = false;
+  IntegerStore integers;
   bool accumulate = false;  ///< adds to a float32 output
   /// The fill value for even and odd flat indices: bits if `nearest`, else float32.
   Ints fill{0, 0};
@@ -57,6 +57,8 @@ struct Resampling {
   /// The taps of one output element.
   std::int64_t taps() const;
   bool cropped() const;
+  /// Whether the output is smaller than the input that it spans.
+  bool shrinks() const;
   ByteRange input_range() const;
   ByteRange output_range() const;
   /// The innermost axis's extent if it is copied from contiguous memory, else 1.

@@ -6,7 +6,7 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
-#include "kernels/resample/problem.hpp"
+#include "kernels/resample/tables.hpp"
 
 namespace wgops::kernels {
 namespace {
@@ -18,16 +18,18 @@ constexpr std::int64_t kSmallTaps = 1 << 17;
 
 /// `filters` owns the taps that the result points to.
 Resampling describe(const Planner& planner, const ResizeSpec& spec, std::deque<Taps>& filters) {
-  Resampling problem{
-      .input = planner.input(0),
-      .output = planner.output(),
-      .truncate = spec.integer_rounding == IntegerRounding::truncate && is_integer(planner.output().dtype)};
+  Resampling problem{.input = planner.input(0), .output = planner.output()};
+  problem.integers = {
+      .truncate = spec.integer_rounding == IntegerRounding::truncate && is_integer(problem.output.dtype),
+      .saturate = !is_integer(problem.output.dtype)};
   for (std::size_t i = 0; i < spec.axes.size(); ++i) {
     ResampleAxis axis{.extent = spec.axes[i].out, .stride = problem.input.strides[i]};
     axis.uncrop();
     if (spec.axes[i].resized() && !filters.emplace_back(spec, spec.axes[i]).is_identity()) {
       axis.taps = &filters.back();
       axis.tap_count = axis.taps->most();
+      // The rounding errors of a long sum could carry even a convex filter past the last level.
+      problem.integers.saturate |= axis.taps->overshoots() || axis.tap_count > kCheapTaps;
       axis.inside_begin = axis.taps->inside_begin();
       axis.inside_end = axis.taps->inside_end();
     }
@@ -54,29 +56,49 @@ std::int64_t count_filtered(const Resampling& problem) {
   return std::ranges::count_if(problem.axes, [](const ResampleAxis& axis) { return axis.tap_count > 1; });
 }
 
+/// Whether tiles beat marching. They filter the rows first, on whole words, and their stores need no
+/// alignment, but narrow elements swell to float32 in workgroup memory, and their addressing wants constants.
+bool tiles_pay(const Planner& planner, const Resampling& problem, const ResampleAxis& columns) {
+  const std::int64_t size = problem.input.element_bytes();
+  const double step = columns.taps->step();
+  if (columns.tap_count > kHeldTaps) return size == 4 && problem.channels() == 1 && step >= 2.5;
+  if (!planner.prepared() || problem.nearest || problem.taps() > columns.tap_count * columns.tap_count)
+    return false;
+  const std::int64_t alignment = alignment_of({columns.extent * problem.channels() * size});
+  if (size == 4) return step > 1 || alignment < 16 || problem.channels() > 4;
+  return size == 2 && columns.tap_count <= 2 && problem.channels() <= 4 && alignment >= 4 && alignment < 16;
+}
+
+/// Whether reading every tap of every output beats sharing them, which it can only for short filters.
+bool channels_pay(const Resampling& problem) {
+  const std::int64_t size = problem.input.element_bytes();
+  const std::int64_t pixel_bytes = problem.channels() * size;
+  if (pixel_bytes < 32 || problem.taps() > kHeldTaps) return false;
+  if (size == 4) return problem.nearest || pixel_bytes % 16 == 0 || pixel_bytes >= 256;
+  return problem.nearest || problem.shrinks();
+}
+
 /// The single-dispatch variants that apply, best first. None is offered whose cost would grow with the
 /// product of long filters, unless `anyway`.
 std::vector<Candidate> kernels_for(const Planner& planner, const Resampling& problem, bool anyway) {
   const bool cheap = problem.taps() <= kCheapTaps || count_filtered(problem) <= 1;
-  const std::int64_t pixel_bytes = problem.channels() * problem.input.element_bytes();
   std::vector<Candidate> candidates;
+  const auto offer = [&](bool preferred, Candidate candidate) {
+    candidates.insert(preferred ? candidates.begin() : candidates.end(), candidate);
+  };
+  if (march_applies(planner, problem))
+    offer(true, {"resample_march", "a few columns' taps fit in registers"});
   if (tile_applies(planner, problem)) {
     const ResampleAxis& columns = problem.axes[problem.axes.size() - (problem.channels() > 1 ? 2 : 1)];
     if (anyway || problem.taps() / columns.tap_count <= kCheapTaps ||
         count_filtered(problem) - (columns.tap_count > 1 ? 1 : 0) <= 1) {
-      candidates.push_back({"resample_tile", "a tile's inputs fit workgroup memory"});
+      offer(tiles_pay(planner, problem, columns), {"resample_tile", "a tile's inputs fit workgroup memory"});
     }
   }
   if (channels_apply(problem) && (cheap || anyway)) {
-    const bool preferred = cheap && pixel_bytes >= (problem.taps() <= 4 ? 64 : 256);
-    candidates.insert(preferred ? candidates.begin() : candidates.end(),
-                      {"resample_channels", "the innermost axis is long and is not resized"});
+    offer(channels_pay(problem), {"resample_channels", "the innermost axis is long and is not resized"});
   }
-  if (march_applies(planner, problem)) {
-    candidates.insert(candidates.begin(),
-                      {"resample_march", "a few columns' taps fit an invocation's registers"});
-  }
-  if (cheap || anyway) candidates.push_back({"resample_gather", "no other kernel suits this layout"});
+  if (cheap || anyway) offer(false, {"resample_gather", "no other kernel suits this layout"});
   return candidates;
 }
 
@@ -132,13 +154,10 @@ std::string kind_of(const Resampling& problem, bool small) {
   for (const ResampleAxis& axis : problem.axes) longest = std::max(longest, axis.tap_count);
   std::string_view filter = longest <= 2 ? "linear" : "cubic";
   if (longest > 4) filter = "long filter";
-  const ByteRange input = problem.input_range();
-  const ByteRange output = problem.output_range();
   std::string_view channels = channels_apply(problem) ? "many channels" : "few channels";
   if (problem.channels() == 1) channels = "planar";
   return fmt::format("resample, {}, {}-byte, {}, {}, {}", problem.nearest ? "nearest" : filter,
-                     problem.input.element_bytes(), channels,
-                     output.end - output.begin < input.end - input.begin ? "shrinking" : "growing",
+                     problem.input.element_bytes(), channels, problem.shrinks() ? "shrinking" : "growing",
                      small ? "small" : fmt::format("{} axes", count_filtered(problem)));
 }
 

@@ -77,7 +77,7 @@ void ResampleDeclarations::finish() {
   const auto format = [&](const View& view) {
     return problem_.nearest ? bits_format(view.element_bytes()) : dtype_name(view.dtype);
   };
-  builder_.formats({format(problem_.input), format(problem_.output)}, problem_.truncate);
+  builder_.formats({format(problem_.input), format(problem_.output)}, problem_.integers);
   if (problem_.cropped()) builder_.parameter("fill", problem_.fill);
   builder_.set({{"nearest", problem_.nearest},
                 {"cropped", problem_.cropped()},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <span>
@@ -22,6 +23,10 @@ class Taps {
   std::int64_t most() const { return most_; }
   /// Inputs from one output to the next.
   double step() const { return std::abs(step_); }
+  /// Whether a result can leave the range of its inputs.
+  bool overshoots() const {
+    return std::ranges::any_of(weights_, [](float weight) { return weight < 0; });
+  }
   bool reversed() const { return step_ < 0; }
   /// About where an output's taps would start if the input had no borders. Any index will do.
   std::int64_t unclamped_first(std::int64_t output) const {

@@ -31,7 +31,7 @@ std::optional<TileGeometry> outline(const Planner& planner, const Resampling& pr
     if (axis.taps != nullptr) innermost_taps = axis.tap_count;
     if (tile.row_taps > kMaxRowTaps) return {};
   }
-  tile.tap_unroll = tile.row_taps <= kHeldTaps ? tile.row_taps : planner.tunable("TAP_UNROLL", 2);
+  tile.tap_unroll = tile.row_taps <= kHeldTaps ? tile.row_taps : planner.tunable("TAP_UNROLL", 4);
   if (tile.row_taps % tile.tap_unroll != 0) tile.tap_multiple = tile.tap_unroll;
   tile.row_taps = tile.row_taps / innermost_taps * round_up(innermost_taps, tile.tap_multiple);
   tile.row_bytes = columns.extent * tile.channels * problem.output.element_bytes();
@@ -132,6 +132,8 @@ std::optional<TileGeometry> find_geometry(const Planner& planner, const Resampli
   if (!base) return {};
   const std::int64_t most_bytes = std::min<std::int64_t>(
       {planner.tunable("TILE_BYTES", 7168), planner.limits().max_workgroup_bytes, kMaxTileBytes});
+  // More for an invocation makes tiles tall and narrow, which memory serves badly.
+  const std::int64_t groups_each = problem.axes[base->column_axis].taps->step() < 1 ? 2 : 1;
   std::optional<TileGeometry> best;
   double lowest = 0;
   for (const std::int64_t read_bytes : {4, 8, 16}) {
@@ -141,6 +143,7 @@ std::optional<TileGeometry> find_geometry(const Planner& planner, const Resampli
         continue;
       }
       for (std::int64_t sets = 1; sets <= groups && sets <= base->threads; sets *= 2) {
+        if (planner.tunable("ROW_GROUPS", 0) == 0 && groups > sets * groups_each) continue;
         TileGeometry tile = *base;
         tile.read_bytes = read_bytes;
         tile.groups = groups;
