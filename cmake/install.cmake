@@ -5,18 +5,19 @@
 include(CMakePackageConfigHelpers)
 include(cmake/install_licenses.cmake)
 
+cmake_path(GET WgpuNative_INCLUDE_DIR PARENT_PATH dependency_prefix)
+
 file(REAL_PATH "${WgpuNative_LIBRARY}" wgpu_native)
 install(FILES "${wgpu_native}" DESTINATION lib/wgops/webgpu RENAME libwgpu_native.so)
 install(FILES LICENSE DESTINATION share/licenses/wgops)
 wgops_install_licenses(wgpu-native fmt inja nlohmann_json)
 
-find_library(WGOPS_STDLIB libstdc++.so.6 NO_SYSTEM_ENVIRONMENT_PATH NO_CMAKE_SYSTEM_PATH)
-if(WGOPS_STDLIB)
-  file(REAL_PATH "${WGOPS_STDLIB}" stdlib)
+if(EXISTS "${dependency_prefix}/lib/libstdc++.so.6")
+  file(REAL_PATH "${dependency_prefix}/lib/libstdc++.so.6" stdlib)
   install(FILES "${stdlib}" DESTINATION lib/wgops/stdlib RENAME libstdc++.so.6)
   install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND [[${CMAKE_STRIP}]] --strip-unneeded
                   \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/lib/wgops/stdlib/libstdc++.so.6\")")
-  wgops_install_licenses(libstdcxx)
+  install(DIRECTORY "${dependency_prefix}/share/licenses/libstdc++" DESTINATION share/licenses/wgops OPTIONAL)
 endif()
 
 # Installs TARGET in FOLDER, to look for its libraries in the folders that follow.

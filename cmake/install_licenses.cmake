@@ -1,14 +1,13 @@
 # Installs the licence texts of conda packages whose code the installed package carries.
-# They are in the package cache, to which the environment's records point.
+# They are in the package cache, to which the records in `dependency_prefix` point.
 function(wgops_install_licenses)
   foreach(package IN LISTS ARGN)
-    list(TRANSFORM CMAKE_PREFIX_PATH APPEND "/conda-meta/${package}-[0-9]*.json" OUTPUT_VARIABLE patterns)
-    file(GLOB records ${patterns})
+    file(GLOB records "${dependency_prefix}/conda-meta/${package}-[0-9]*.json")
     set(texts "")
     foreach(record IN LISTS records)
       file(READ "${record}" json)
       string(JSON folder ERROR_VARIABLE absent GET "${json}" extracted_package_dir)
-      file(GLOB texts "${folder}/info/licenses/*" "${folder}/share/licenses/*/*")
+      file(GLOB texts "${folder}/info/licenses/*")
     endforeach()
     if(texts)
       # Copied now, since the cache may be cleaned before the installation.

@@ -40,8 +40,10 @@ build() {
     flock 9
     if [ ! -f "$folder/build.ninja" ] || [ "$prefix/wgops-spec.yml" -nt "$folder/CMakeCache.txt" ]; then
       echo "wgops: configuring $folder" >&2
+      # By its full name, so that CMake takes the environment's archiver too.
+      local compiler=("$prefix"/bin/*-conda-linux-gnu-g++)
       cmake --fresh -S "$root" --preset "$preset" -DCMAKE_PREFIX_PATH="$prefix" \
-        -DCMAKE_CXX_COMPILER="$prefix/bin/g++" -DWGOPS_WERROR="${CI:-OFF}" >&2 || exit
+        -DCMAKE_CXX_COMPILER="${compiler[0]}" -DWGOPS_WERROR="${CI:-OFF}" >&2 || exit
     fi
     ninja -C "$folder" -j "$(nproc)" "$@" </dev/null |
       { grep --line-buffered -vE '^ninja: (Entering|no work)|Re-checking globbed' >&2 || true; }
