@@ -20,7 +20,7 @@ constexpr std::string_view kHead = R"(<!doctype html>
 <title>wgops benchmark</title>
 <style>
 :root { color-scheme: light dark; --bar: #2f76c7; --small: #9db6d3; --rule: #8884; --muted: #777; --bad: #cf3b30; }
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 78rem; margin: 2rem auto; padding: 0 1rem; }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 96rem; margin: 2rem auto; padding: 0 1rem; }
 h1 { margin-bottom: 0; }
 p, li { max-width: 52rem; overflow-wrap: anywhere; }
 .scroll { overflow-x: auto; }
