@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "runtime/forever.hpp"
 #include "runtime/native.hpp"
 
 namespace wgops::runtime {
@@ -118,15 +119,6 @@ Adapter choose_adapter(std::string_view wanted) {
   fail("no adapter matches '{}'; there are {}", wanted, fmt::join(names, ", "));
 }
 
-/// The callbacks can fire for as long as anyone holds the device, so their Health is never freed before the
-/// process ends. It takes a few bytes for each device opened.
-std::shared_ptr<Health> lasting_health() {
-  static std::mutex mutex;
-  static auto* const all = new std::vector<std::shared_ptr<Health>>;
-  const std::scoped_lock lock(mutex);
-  return all->emplace_back(std::make_shared<Health>());
-}
-
 Owned<WGPUDevice> request_device(const Adapter& adapter, const DeviceOptions& options, Health& health) {
   WGPULimits limits{};
   wgpuAdapterGetLimits(adapter.handle.get(), &limits);
@@ -182,7 +174,8 @@ std::unique_ptr<Gpu> make_gpu(Owned<WGPUDevice> device, AdapterInfo info, std::s
 
 std::unique_ptr<Gpu> open_gpu(const DeviceOptions& options) {
   const Adapter adapter = choose_adapter(options.adapter);
-  const std::shared_ptr<Health> health = lasting_health();
+  const auto health = std::make_shared<Health>();
+  keep_forever(health);  // a few bytes: the callbacks can fire for as long as anyone holds the device
   return make_gpu(request_device(adapter, options, *health), adapter.info, health);
 }
 

@@ -1,11 +1,11 @@
 #include "runtime/gpu.hpp"
 
 #include <new>
-#include <tuple>
 #include <utility>
 
 #include "core/fail.hpp"
 #include "runtime/bounds.hpp"
+#include "runtime/forever.hpp"
 
 namespace wgops::runtime {
 namespace {
@@ -52,8 +52,8 @@ Gpu::Gpu(Owned<WGPUDevice> device, AdapterInfo info, std::shared_ptr<Health> hea
 Gpu::~Gpu() {
   if (!health_->failed()) return;
   // Releasing a device waits for it, and wgpu-native aborts if that wait fails. A leak is the lesser harm.
-  std::ignore = queue_.release();
-  std::ignore = device_.release();
+  keep_forever(std::move(queue_));
+  keep_forever(std::move(device_));
 }
 
 void Gpu::check_alive() const {

@@ -106,9 +106,20 @@ TEST_CASE("memory is flat over 100,000 calls of changing shapes that nobody read
   const std::int64_t warm = resident_megabytes();
   run(30'000, 100'000);
   CHECK(resident_megabytes() - warm < 48);
-  const runtime::Statistics held = statistics(device);
-  CHECK(held.cached_programs == runtime::kMaxPrograms);
-  CHECK(held.cached_bindings <= runtime::kMaxBindings);
+}
+
+TEST_CASE("caches stop growing, and a prepared call outlives its entries in them") {
+  const Device device;
+  const Prepared early = device.prepare("Transpose", {upload(device, counting(6), {2, 3})});
+  const Tensor x = device.empty({DType::int32, {4}});
+  const Tensor arena = device.empty({DType::int32, {4096}});
+  for (std::size_t i = 0; i < runtime::kMaxBindings + 10; ++i) {
+    device.call("Transpose", {x}, {}, {.outputs = {runtime::slice(arena, x.spec(), 4 * i)}});
+  }
+  CHECK(statistics(device).cached_programs == runtime::kMaxPrograms);
+  CHECK(statistics(device).cached_bindings == runtime::kMaxBindings);
+  early.run();
+  CHECK(early.outputs()[0].download<std::int32_t>() == Words{0, 3, 1, 4, 2, 5});
 }
 
 TEST_CASE("the pool is bounded, and caches let go of a freed buffer") {
