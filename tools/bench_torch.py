@@ -53,7 +53,7 @@ class Spec:
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
+        return int(math.prod(self.shape) * self.dtype.itemsize)
 
     def random(self, device: str) -> Tensor:
         if self.dtype.is_floating_point:

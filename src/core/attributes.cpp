@@ -49,7 +49,8 @@ std::optional<Ints> get_ints(const Attributes& attributes, std::string_view name
   if (value == nullptr) return {};
   if (const auto* ints = std::get_if<Ints>(value)) return *ints;
   const auto* reals = std::get_if<Floats>(value);
-  if (reals == nullptr || !std::ranges::all_of(*reals, is_whole)) wrong_type(name, *value, "a list of integers");
+  if (reals == nullptr || !std::ranges::all_of(*reals, is_whole))
+    wrong_type(name, *value, "a list of integers");
   return Ints(reals->begin(), reals->end());
 }
 

@@ -32,6 +32,8 @@ Ints dense_strides(const Shape& shape) {
   return strides;
 }
 
-std::string to_string(const TensorSpec& spec) { return fmt::format("{}{}", dtype_name(spec.dtype), spec.shape); }
+std::string to_string(const TensorSpec& spec) {
+  return fmt::format("{}{}", dtype_name(spec.dtype), spec.shape);
+}
 
 }  // namespace wgops

@@ -11,6 +11,8 @@ namespace wgops::harness {
 namespace {
 
 constexpr std::uint64_t kRotationBytes = 400'000'000;  // eight times the L2 cache of an H100
+/// Drivers allocate less than the buffer limit that they report: NVIDIA's stops just under 4 GiB.
+constexpr std::uint64_t kMaxOwnBufferBytes = std::uint64_t{1} << 31;
 constexpr std::uint64_t kMaxSets = 256;
 constexpr std::uint64_t kSetAlignment = 256;
 
@@ -45,7 +47,8 @@ std::uint64_t count_sets(const AdapterInfo& adapter, std::span<const TensorSpec>
   }
   const std::uint64_t wanted =
       adapter.software ? 2 : std::clamp<std::uint64_t>(ceil_div(kRotationBytes, total), 2, kMaxSets);
-  return std::clamp<std::uint64_t>(round_down(adapter.limits.max_buffer_bytes, 16) / largest, 1, wanted);
+  const std::uint64_t room = std::min(adapter.limits.max_buffer_bytes, kMaxOwnBufferBytes);
+  return std::clamp<std::uint64_t>(round_down(room, 16) / largest, 1, wanted);
 }
 
 Tensor allocate_sets(const Device& device, const TensorSpec& spec, std::uint64_t sets) {
@@ -121,7 +124,8 @@ Timing Timer::time(std::span<const Prepared> calls) {
 Timing Timer::time_copy(std::uint64_t bytes) {
   const std::uint64_t wanted = std::max<std::uint64_t>(round_up(bytes / 2, 16), 16);
   // Several operands together can be larger than two buffers. At such sizes time is in proportion.
-  const std::uint64_t length = std::min(wanted, round_down(device_.info().limits.max_buffer_bytes, 16));
+  const std::uint64_t length =
+      std::min({wanted, round_down(device_.info().limits.max_buffer_bytes, 16), kMaxOwnBufferBytes / 2});
   if (!copies_.contains(length)) copies_.emplace(length, time_copy_of(length));
   Timing timing = copies_.at(length);
   timing.microseconds *= static_cast<double>(wanted) / static_cast<double>(length);

@@ -26,7 +26,8 @@ namespace {
 constexpr std::array kOperators{WGOPS_OPERATORS(WGOPS_ADDRESS)};
 
 bool same_letters(std::string_view a, std::string_view b) {
-  return std::ranges::equal(a, b, [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); });
+  return std::ranges::equal(
+      a, b, [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); });
 }
 
 template <class Named>
@@ -36,9 +37,11 @@ std::string names(const std::vector<Named>& all) {
   return list.empty() ? "none" : fmt::format("{}", fmt::join(list, ", "));
 }
 
-void check_operands(std::string_view what, const std::vector<Operand>& operands, const std::vector<TensorSpec>& specs) {
+void check_operands(std::string_view what, const std::vector<Operand>& operands,
+                    const std::vector<TensorSpec>& specs) {
   if (specs.size() != operands.size()) fail("got {} {}, but takes {}", specs.size(), what, names(operands));
-  for (std::size_t i = 0; i < specs.size(); ++i) with_context(operands[i].name, [&] { return specs[i].bytes(); });
+  for (std::size_t i = 0; i < specs.size(); ++i)
+    with_context(operands[i].name, [&] { return specs[i].bytes(); });
 }
 
 std::vector<TensorSpec> checked_infer(const Operator& op, const Request& request) {

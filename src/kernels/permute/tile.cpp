@@ -7,8 +7,9 @@
 namespace wgops::kernels {
 namespace {
 
-/// With more, an H100 holds too few workgroups to hide the barrier.
+/// With more, an H100 holds too few workgroups to hide the barrier, and narrow elements keep theirs longer.
 constexpr std::int64_t kTileBytes = 7168;
+constexpr std::int64_t kNarrowTileBytes = 5120;
 constexpr std::int64_t kMaxUnroll = 20;
 constexpr std::int64_t kLoopUnroll = 4;
 
@@ -106,8 +107,9 @@ Key declare_passes(DispatchBuilder& builder, const std::string& name, const Tile
 
 void emit_tiles(Planner& planner, const Permutation& p) {
   const std::int64_t size = p.element_bytes();
-  const std::int64_t most_bytes =
-      std::min<std::int64_t>(planner.tunable("TILE_BYTES", kTileBytes), planner.limits().max_workgroup_bytes);
+  const std::int64_t most_bytes = std::min<std::int64_t>(
+      planner.tunable("TILE_BYTES", size < 4 && planner.bakes() ? kNarrowTileBytes : kTileBytes),
+      planner.limits().max_workgroup_bytes);
   const std::int64_t threads = planner.workgroup_size(256);
   const TileShape tile = shape_tile(p, most_bytes, threads, planner.tunable("RUN_WORDS", 0));
   const Cuts cuts(p, tile);

@@ -182,7 +182,8 @@ double estimate(const TileShape& tile, const Permutation& p, std::int64_t thread
   };
   // A run costs part of a cache line more than its bytes, and a word that two runs share costs atomics.
   const bool shares_words = tile.output.ragged && tile.extents == tile.steps;
-  const std::int64_t runs = 32 * tile.input.rows + (shares_words ? 160 : 64) * tile.output.rows;
+  const std::int64_t runs =
+      32 * tile.input.rows + (shares_words ? 256 : 32 + 24 * p.element_bytes()) * tile.output.rows;
   return static_cast<double>(tiles) * static_cast<double>(8 * threads + runs + work(tile.input, 3) +
                                                           work(tile.output, 2 + 4 / p.element_bytes()));
 }
@@ -208,7 +209,7 @@ TileShape shape_tile(const Permutation& p, std::int64_t most_bytes, std::int64_t
     even_out(tile, &TileShape::input, p, most_bytes);
     if (estimate(tile, p, threads) < estimate(best, p, threads)) best = std::move(tile);
   };
-  for (const std::int64_t words : output_words > 0 ? Ints{output_words} : Ints{16, 32, 64, 128}) {
+  for (const std::int64_t words : output_words > 0 ? Ints{output_words} : Ints{16, 32, 64, 128, 256}) {
     TileShape tile = point;
     grow(tile, &TileShape::output, p, words, most_bytes);
     TileShape filled = tile;

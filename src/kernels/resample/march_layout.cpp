@@ -78,9 +78,14 @@ std::int64_t default_bytes(const MarchLayout& march, const Resampling& problem) 
     const std::int64_t vector_bytes = alignment_of({march.channels * size});
     return long_filter ? std::max(vector_bytes, 2 * size) : std::max<std::int64_t>(vector_bytes, 8);
   }
-  if (long_filter) return size == 1 ? 8 : 2 * size;
-  if (columns.taps->step() >= (march.channels > 1 ? 1.5 : 2)) return 4;
-  return columns.tap_count > 2 && (size == 1 || columns.taps->step() > 1) ? 8 : 16;
+  const double step = columns.taps->step();
+  if (long_filter) {
+    if (march.channels > 1 || step >= 6) return size == 1 ? 4 : 2 * size;
+    return size == 2 && step < 4 ? 16 : 8;
+  }
+  if (step >= 1.5 && (march.channels > 1 || size == 4)) return 4;
+  if (size == 1) return march.channels == 1 && (step > 1 || columns.tap_count > 2) ? 8 : 16;
+  return size == 4 && columns.tap_count > 2 && step > 1 ? 8 : 16;
 }
 
 /// Strips read the rows at their ends twice, so the more that outputs share, the longer they are.
@@ -90,7 +95,10 @@ std::int64_t default_strip(const MarchLayout& march, const Resampling& problem) 
   if (sharing < 1.5) return sharing < 1 ? 2 : 4;
   const std::int64_t rows = volume(problem.shape()) * problem.output.element_bytes() / march.row_bytes;
   const std::int64_t affordable = rows * march.columns / kEnoughInvocations;
-  if (axis.tap_count > kHeldTaps) return std::clamp<std::int64_t>(2 * affordable, 8, sharing > 3 ? 64 : 8);
+  // A long filter takes many steps a row, one after another, and has many loads in flight at each.
+  if (axis.tap_count > kHeldTaps) {
+    return std::clamp<std::int64_t>(3 * rows * march.columns / kEnoughInvocations, 2, sharing > 3 ? 32 : 8);
+  }
   if (axis.tap_count > 2) return std::clamp<std::int64_t>(2 * affordable, 2, 64);
   return std::clamp<std::int64_t>(affordable, 2, sharing > 5 ? 32 : 8);
 }
@@ -123,7 +131,7 @@ std::optional<MarchLayout> find_march(const Planner& planner, const Resampling& 
   march.staged = march.store != RowStore::shared &&
                  own_bytes > std::max<std::int64_t>(alignment_of({march.row_alignment, own_bytes}), 4) &&
                  2 * march.threads * (own_bytes + 4) + 32 <= planner.limits().max_workgroup_bytes &&
-                 planner.tunable("STAGE_STORES", 1) == 1;
+                 planner.tunable("STAGE_STORES", problem.shrinks() ? 0 : 1) == 1;
 
   const std::int64_t strip = planner.tunable("STRIP_ROWS", default_strip(march, problem));
   march.strip_rows = ceil_div(rows.extent, ceil_div(rows.extent, strip));

@@ -61,7 +61,8 @@ std::int64_t count_filtered(const Resampling& problem) {
 bool tiles_pay(const Planner& planner, const Resampling& problem, const ResampleAxis& columns) {
   const std::int64_t size = problem.input.element_bytes();
   const double step = columns.taps->step();
-  if (columns.tap_count > kHeldTaps) return size == 4 && problem.channels() == 1 && step >= 2.5;
+  if (columns.tap_count > kHeldTaps)
+    return step >= 2.5 && problem.channels() <= 4 && (size == 4 || (size == 2 && problem.channels() > 1));
   if (!planner.prepared() || problem.nearest || problem.taps() > columns.tap_count * columns.tap_count)
     return false;
   const std::int64_t alignment = alignment_of({columns.extent * problem.channels() * size});

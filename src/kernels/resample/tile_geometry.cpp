@@ -132,7 +132,7 @@ std::optional<TileGeometry> find_geometry(const Planner& planner, const Resampli
   if (!base) return {};
   const std::int64_t most_bytes = std::min<std::int64_t>(
       {planner.tunable("TILE_BYTES", 7168), planner.limits().max_workgroup_bytes, kMaxTileBytes});
-  // More for an invocation makes tiles tall and narrow, which memory serves badly.
+  // More makes tiles tall and narrow, which memory serves badly.
   const std::int64_t groups_each = problem.axes[base->column_axis].taps->step() < 1 ? 2 : 1;
   std::optional<TileGeometry> best;
   double lowest = 0;
@@ -143,7 +143,9 @@ std::optional<TileGeometry> find_geometry(const Planner& planner, const Resampli
         continue;
       }
       for (std::int64_t sets = 1; sets <= groups && sets <= base->threads; sets *= 2) {
-        if (planner.tunable("ROW_GROUPS", 0) == 0 && groups > sets * groups_each) continue;
+        const bool narrow_rows = base->row_bytes <= 8 * base->threads / sets;
+        if (planner.tunable("ROW_GROUPS", 0) == 0 && groups > groups_each * (narrow_rows ? sets : 1))
+          continue;
         TileGeometry tile = *base;
         tile.read_bytes = read_bytes;
         tile.groups = groups;
