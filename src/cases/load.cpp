@@ -64,6 +64,7 @@ class Loader {
       std::error_code ignored;
       if (fs::is_directory(path, ignored)) {
         add_folder(path);
+        if (named && files_ == 0) add_pasted(path);
         if (named && files_ == 0) fail("the folder holds no case file");
       } else if (named && path.extension() == ".onnx") {
         add_model(path);
@@ -73,6 +74,13 @@ class Loader {
       }
     } catch (const Error&) {
       cases_.push_back(failed_case(path.string()));
+    }
+  }
+
+  /// Files copied from a web page tend to be saved as text.
+  void add_pasted(const fs::path& folder) {
+    for (const fs::path& path : sorted_entries(folder)) {
+      if (path.extension() == ".txt") add(path, true);
     }
   }
 

@@ -166,7 +166,7 @@ TEST_CASE("Folders are searched in order for case files and ONNX tests") {
   const TemporaryFolder folder;
   const std::string text = file_with("Tile", tile("2"));
   for (const char* name : {"b/x.json", "manifest.json", "metadata.json", "notes.txt", "._x.json",
-                           "c/model.onnx", "c/test_data_set_0/x.json", "empty/x.txt"}) {
+                           "c/model.onnx", "c/test_data_set_0/x.json", "empty/x.md", "pasted/x.txt"}) {
     folder.add(name, text);
   }
   folder.add("a.json", "{");
@@ -176,6 +176,7 @@ TEST_CASE("Folders are searched in order for case files and ONNX tests") {
   }};
   CHECK(describe(load(folder.path(), options)) == Names{"bad ", "c ai.onnx.Tile", "model.onnx "});
   CHECK(describe(load(folder / "notes.txt")) == Names{"c ai.onnx.Tile"});
+  CHECK(describe(load(folder / "pasted")) == Names{"c ai.onnx.Tile"});
   check_refused([&] { load(folder / "empty").at(0).check(); }, {"empty", "no case file"});
   check_refused([&] { load(folder / "gone.json").at(0).check(); }, {"gone.json", "No such file"});
   check_refused([&] { load(folder.path(), {.preset = "quick"}); }, {"quick", "smoke"});
