@@ -82,7 +82,7 @@ TEST_CASE("each kind of large problem gets its own kernel in one dispatch") {
 TEST_CASE("long filters on three axes go through scratch, so their costs add") {
   const kernels::Plan plan = prepared(resize(float32, {200, 200, 200}, {9, 9, 9}, "cubic", 1));
   CHECK(plan.variant == "resample_passes");
-  CHECK(plan.scratch_bytes <= 200 * 200 * 9 * 4 * 2);
+  CHECK(plan.scratch_bytes <= 2 * TensorSpec{float32, {9, 200, 200}}.bytes());
 }
 
 TEST_CASE("200 sequence lengths need at most 8 shaders when unprepared") {
