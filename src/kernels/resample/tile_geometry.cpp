@@ -144,7 +144,8 @@ std::optional<TileGeometry> find_geometry(const Planner& planner, const Resampli
       }
       for (std::int64_t sets = 1; sets <= groups && sets <= base->threads; sets *= 2) {
         const bool narrow_rows = base->row_bytes <= 8 * base->threads / sets;
-        if (planner.tunable("ROW_GROUPS", 0) == 0 && groups > groups_each * (narrow_rows ? sets : 1))
+        if (planner.tunable("ROW_GROUPS", 0) == 0 &&
+            groups > groups_each * (narrow_rows ? std::min(sets, 2 * groups_each) : 1))
           continue;
         TileGeometry tile = *base;
         tile.read_bytes = read_bytes;
