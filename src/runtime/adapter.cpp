@@ -66,7 +66,7 @@ WGPULimits held_limits(const Limits& offered, const Limits& asked) {
 }
 
 Adapter describe(Owned<WGPUAdapter> handle) {
-  WGPUAdapterInfo raw{};
+  WGPUAdapterInfo raw{.adapterType = WGPUAdapterType_Unknown};
   WGPULimits limits{};
   wgpuAdapterGetInfo(handle.get(), &raw);
   wgpuAdapterGetLimits(handle.get(), &limits);

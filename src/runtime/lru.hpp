@@ -60,7 +60,7 @@ class Lru {
     Pointer value;
     std::size_t bytes;
   };
-  using Position = typename std::list<Entry>::iterator;
+  using Position = std::list<Entry>::iterator;
 
   Position erase(Position entry) {
     bytes_ -= entry->bytes;
