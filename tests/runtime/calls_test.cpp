@@ -125,6 +125,7 @@ TEST_CASE("caches stop growing, and a prepared call outlives its entries in them
 TEST_CASE("the pool is bounded, and caches let go of a freed buffer") {
   const Device device;
   std::vector<Tensor> tensors;
+  tensors.reserve(2 * runtime::kMaxPooledBuffers);
   for (std::size_t i = 0; i < 2 * runtime::kMaxPooledBuffers; ++i)
     tensors.push_back(device.empty({DType::int8, {8}}));
   for (const Tensor& tensor : tensors) tile(tensor, {8});
