@@ -1,6 +1,7 @@
 #include "kernels/resample/march_layout.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "core/shape.hpp"
@@ -74,18 +75,20 @@ std::int64_t default_bytes(const MarchLayout& march, const Resampling& problem) 
   const ResampleAxis& columns = problem.axes[march.row_axis + 1];
   const std::int64_t size = problem.output.element_bytes();
   const bool long_filter = columns.tap_count > kHeldTaps;
+  const double step = columns.taps->step();
   if (!march.whole_pixels && march.channels > 4) {
     const std::int64_t vector_bytes = alignment_of({march.channels * size});
-    return long_filter ? std::max(vector_bytes, 2 * size) : std::max<std::int64_t>(vector_bytes, 8);
+    return std::max(vector_bytes, long_filter || (size == 1 && step < 1) ? 2 * size : 8);
   }
-  const double step = columns.taps->step();
   if (long_filter) {
     if (march.channels > 1 || step >= 6) return size == 1 ? 4 : 2 * size;
-    return size == 2 && step < 4 ? 16 : 8;
+    return size == 2 && step > 2 && step < 4 ? 16 : 8;
   }
-  if (step >= 1.5 && (march.channels > 1 || size == 4)) return 4;
+  // Pixels that are no power of two wide make whole words only in numbers, which is wide enough.
+  if (!std::has_single_bit(static_cast<std::uint64_t>(march.channels)) && size < 4) return 4;
+  if (step >= 1.5 && (march.channels > 1 || size == 4 || problem.nearest)) return 4;
   if (size == 1) return march.channels == 1 && (step > 1 || columns.tap_count > 2) ? 8 : 16;
-  return size == 4 && columns.tap_count > 2 && step > 1 ? 8 : 16;
+  return step > 1 && (size == 4 ? columns.tap_count > 2 : step < 2) ? 8 : 16;
 }
 
 /// Strips read the rows at their ends twice, so the more that outputs share, the longer they are.
@@ -99,8 +102,9 @@ std::int64_t default_strip(const MarchLayout& march, const Resampling& problem) 
   if (axis.tap_count > kHeldTaps) {
     return std::clamp<std::int64_t>(3 * rows * march.columns / kEnoughInvocations, 2, sharing > 3 ? 32 : 8);
   }
+  const bool narrow = problem.output.element_bytes() < 4;
   if (axis.tap_count > 2) return std::clamp<std::int64_t>(2 * affordable, 2, 64);
-  return std::clamp<std::int64_t>(affordable, 2, sharing > 5 ? 32 : 8);
+  return std::clamp<std::int64_t>(affordable, 2, sharing > 5 ? 32 : narrow ? 16 : 4);
 }
 
 }  // namespace
@@ -117,8 +121,12 @@ std::optional<MarchLayout> find_march(const Planner& planner, const Resampling& 
   const std::int64_t size = problem.input.element_bytes();
   march.whole_pixels =
       march.channels <= kMaxPixelChannels && columns.stride == march.channels * size &&
-      planner.tunable("WHOLE_PIXELS", march.channels <= 4 && march.channels * size < 12 ? 1 : 0) == 1;
-  const bool dear_overlap = columns.tap_count > kHeldTaps || !march.whole_pixels;
+      planner.tunable(
+          "WHOLE_PIXELS",
+          march.channels <= 6 && march.channels * size < (march.channels <= 4 ? 12 : 7) ? 1 : 0) == 1;
+  // Atomics cost by the output, and overlap by the taps of the elements that it adds.
+  const bool many_taps = !march.whole_pixels || (size == 1 && march.channels == 1 && columns.tap_count > 2);
+  const bool dear_overlap = columns.tap_count > kHeldTaps || (many_taps && columns.taps->step() > 0.8);
   const bool share_words = planner.tunable("SHARE_WORDS", dear_overlap ? 1 : 0) == 1;
   for (std::int64_t bytes = planner.tunable("ROW_BYTES", default_bytes(march, problem));; bytes /= 2) {
     if (bytes == 0) return {};
