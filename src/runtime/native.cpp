@@ -3,15 +3,24 @@
 #include <wgpu.h>
 
 namespace wgops::runtime::native {
+namespace {
 
-std::vector<Owned<WGPUAdapter>> enumerate_adapters() {
+WGPUInstance create_instance() {
   const WGPUInstanceExtras extras{.chain = {.sType = static_cast<WGPUSType>(WGPUSType_InstanceExtras)},
                                   .backends = WGPUInstanceBackend_Primary};
   const WGPUInstanceDescriptor descriptor{.nextInChain = &extras.chain};
-  const Owned<WGPUInstance> instance(wgpuCreateInstance(&descriptor));
-  if (!instance) return {};
-  std::vector<WGPUAdapter> adapters(wgpuInstanceEnumerateAdapters(instance.get(), nullptr, nullptr));
-  if (!adapters.empty()) wgpuInstanceEnumerateAdapters(instance.get(), nullptr, adapters.data());
+  return wgpuCreateInstance(&descriptor);
+}
+
+}  // namespace
+
+std::vector<Owned<WGPUAdapter>> enumerate_adapters() {
+  // One for the process, never released: each instance loads the drivers anew, and NVIDIA's no longer loads
+  // after a few dozen times.
+  static WGPUInstance instance = create_instance();
+  if (instance == nullptr) return {};
+  std::vector<WGPUAdapter> adapters(wgpuInstanceEnumerateAdapters(instance, nullptr, nullptr));
+  if (!adapters.empty()) wgpuInstanceEnumerateAdapters(instance, nullptr, adapters.data());
   return {adapters.begin(), adapters.end()};
 }
 

@@ -77,6 +77,11 @@ TEST_CASE("an adapter is chosen by number or by name") {
   check_refused([] { Device({.adapter = "9"}); }, {"'9'"});
 }
 
+TEST_CASE("a process may open and close devices again and again") {
+  for (int opened = 0; opened < 48; ++opened) CHECK_FALSE(Device().info().name.empty());
+  check_device_works(Device());
+}
+
 TEST_CASE("after running out of memory the device still works") {
   const Device device;
   const auto largest = static_cast<std::int64_t>(
