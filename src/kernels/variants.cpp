@@ -33,6 +33,7 @@ const std::vector<Variant>& all_variants() {
           {"STRIP_ROWS", {2, 4, 8, 16, 32, 64}},
           {"WHOLE_PIXELS", {0, 1}},
           {"SHARE_WORDS", {0, 1}},
+          {"PASS_WORDS", {0, 1}},
           {"STAGE_STORES", {0, 1}}}},
         {"resample_tile",
          "rows filtered into workgroup memory, then columns out of it",

@@ -66,6 +66,32 @@ TEST_CASE("a NaN or an infinity reaches only the outputs whose filter covers it"
   check_run(gpu, test);
 }
 
+TEST_CASE("passed words join at the ends of pixels, rows, strips and workgroups") {
+  const Device gpu;
+  // Whole pixels, then runs whose last starts 1, 2, 3 and more bytes early.
+  const auto [dtype, channels] = GENERATE(table<DType, std::int64_t>({{uint8, 1},
+                                                                      {uint8, 3},
+                                                                      {float16, 1},
+                                                                      {uint8, 15},
+                                                                      {float16, 7},
+                                                                      {uint8, 13},
+                                                                      {uint8, 17},
+                                                                      {float32, 5}}));
+  const std::int64_t width = GENERATE(9, 67);
+  cases::Case test =
+      cases::make_case("seams", resize({dtype, {3, 7, 23, channels}}, {3, 13, width, channels}, "linear", 0));
+  if (dtype != uint8) {
+    HostTensor x = cases::make_inputs(test)[0];
+    x.set_bits(3L * 23 * channels - 1, encode(dtype, std::numeric_limits<double>::quiet_NaN()));
+    test.inputs = {cases::listed(x)};
+    test.outputs[0].allow_nan = true;
+  }
+  test.kernel = {"resample_march",
+                 {{"PASS_WORDS", 1}, {"ROW_BYTES", 8}, {"STRIP_ROWS", 4}, {"WORKGROUP_SIZE", 5}}};
+  CAPTURE(dtype_name(dtype), channels, width);
+  check_run(gpu, test, {.offset = 4});
+}
+
 TEST_CASE("large and lopsided problems agree with the reference") {
   const Device gpu;
   const Request request = GENERATE(

@@ -58,6 +58,7 @@ void declare_output(DispatchBuilder& builder, const MarchLayout& march, const Re
   builder.parameter("row_bytes", march.row_bytes);
   builder.set({{"ragged", ragged},
                {"shared_words", shared},
+               {"passed", march.store == RowStore::passed},
                {"staged", march.staged},
                {"own_bytes", bytes},
                {"store_words", store_bytes / 4},
@@ -81,8 +82,8 @@ void emit_march(Planner& planner, const Resampling& problem) {
   const RowSchedule schedule(rows);
 
   DispatchBuilder builder(planner, "resample/march.wgsl", problem.output.slot, planner.bakes());
-  const std::int64_t alignment =
-      alignment_of({row_alignment(problem, march.row_axis + 2), march.lookup_channels * size});
+  const std::int64_t alignment = alignment_of(
+      {row_alignment(problem, march.row_axis + 2), march.channels * size, march.lookup_channels * size});
   const std::int64_t origin =
       builder.reader("input", problem.input, range, march.read_lanes() * size, alignment);
   declare_output(builder, march, problem);
@@ -97,10 +98,14 @@ void emit_march(Planner& planner, const Resampling& problem) {
 
   std::int64_t planes = 1;
   for (const ResampleAxis& axis : outer) planes *= axis.extent;
-  const std::int64_t strip_workgroups = ceil_div(march.columns * planes, march.threads);
+  // A workgroup that passes words repeats the invocation before its own.
+  const std::int64_t overlap = march.store == RowStore::passed ? 1 : 0;
+  const std::int64_t strip_workgroups =
+      ceil_div(std::max<std::int64_t>(march.columns * planes - overlap, 1), march.threads - overlap);
   builder.divisor("columns", march.columns, Dividend::any);
   builder.divisor("strip_workgroups", strip_workgroups, Dividend::any);
   if (!march.whole_pixels) builder.divisor("channels", march.channels, Dividend::any);
+  if (march.pixel_runs > 0) builder.divisor("pixel_runs", march.pixel_runs, Dividend::any);
   builder.parameter("planes", planes);
   builder.parameter("rows", rows.extent);
   builder.parameter("strip_rows", march.strip_rows);
@@ -110,6 +115,7 @@ void emit_march(Planner& planner, const Resampling& problem) {
                {"depth", schedule.depth()},
                {"plane_taps", problem.taps() / rows.tap_count / columns.tap_count},
                {"whole_pixels", march.whole_pixels},
+               {"in_runs", march.pixel_runs > 0},
                {"lookups", march.lookups()},
                {"lookup_channels", march.lookup_channels},
                {"lead_lanes", march.lead_lanes},

@@ -4,7 +4,11 @@
 {% include "common/dtypes.wgsl" %}
 {% include "resample/axes.wgsl" %}
 {% include "resample/march_columns.wgsl" %}
-{% include "resample/march_store.wgsl" %}
+{% if passed %}
+  {% include "resample/march_pass.wgsl" %}
+{% else %}
+  {% include "resample/march_store.wgsl" %}
+{% endif %}
 {% set step_quads = 1 %}
 {% if scatters %}
   {% set step_quads = quotient(depth + 5, 4) %}
@@ -77,6 +81,9 @@ fn march(taps: ColumnTaps, places: Places, strip: u32, careful: bool) -> f32 {
 {% endif %}
     }
   }
+{% if passed %}
+  finish_strip(places, end);
+{% endif %}
   return witness;
 }
 
@@ -90,13 +97,13 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   if workgroup_number(id) >= p_workgroups() { return; }
   // A workgroup keeps to one strip, so all its invocations take the same branches.
   let strip = over_strip_workgroups(workgroup_number(id));
-  let first = (workgroup_number(id) - strip * p_strip_workgroups()) * WORKGROUP_SIZE;
+  let first = (workgroup_number(id) - strip * p_strip_workgroups()) * (WORKGROUP_SIZE{% if passed %} - 1u{% endif %});
   let plane = over_columns(first + thread);
 {% if not staged %}
   if plane >= p_planes() { return; }
 {% endif %}
   let taps = look_up(first + thread - plane * p_columns(), min(plane, p_planes() - 1u));
-  let places = find_places(first, thread);
+  let places = find_places(first, thread{% if passed %}, strip * p_strip_rows(){% endif %});
   let witness = march(taps, places, strip, false);
 {% if may_overflow %}
 

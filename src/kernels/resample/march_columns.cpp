@@ -13,7 +13,9 @@ namespace {
 template <class Visit>
 void for_each_member(const ResampleAxis& axis, const ColumnBands& bands, Visit visit) {
   for (std::int64_t group = 0; group < bands.groups; ++group) {
-    const std::int64_t first = group * bands.group_pixels - bands.lead;
+    const std::int64_t first = bands.wraps && group + 1 == bands.groups
+                                   ? axis.extent - bands.group_pixels
+                                   : group * bands.group_pixels - bands.lead;
     const std::int64_t start = axis.taps->unclamped_first(axis.start + first);
     for (std::int64_t member = 0; member < std::ssize(bands.bands); ++member) {
       if (first + member >= 0 && first + member < axis.extent) visit(group, member, first + member, start);
@@ -24,9 +26,10 @@ void for_each_member(const ResampleAxis& axis, const ColumnBands& bands, Visit v
 }  // namespace
 
 ColumnBands find_bands(const ResampleAxis& axis, std::int64_t group_pixels, std::int64_t lead,
-                       std::int64_t groups) {
+                       std::int64_t groups, bool wraps) {
   constexpr std::int64_t kFar = std::numeric_limits<std::int32_t>::max();
-  ColumnBands result{group_pixels, lead, groups, std::vector<TapRange>(lead + group_pixels, {kFar, -kFar})};
+  ColumnBands result{group_pixels, lead, groups, wraps,
+                     std::vector<TapRange>(lead + group_pixels, {kFar, -kFar})};
   for_each_member(axis, result,
                   [&](std::int64_t, std::int64_t member, std::int64_t pixel, std::int64_t start) {
                     const TapRange taps = axis.reach(pixel, pixel);

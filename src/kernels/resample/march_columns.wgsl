@@ -17,7 +17,29 @@ fn weigh(sum: Number, weight: f32, value: Number, careful: bool) -> Number {
 {% endif %}
 }
 
-fn look_up(column: u32, plane: u32) -> ColumnTaps {
+{% if in_runs %}
+// The channels that a column owns. A pixel's last run starts `early`, so as to end with it.
+struct Run {
+  pixel: u32,
+  channel: u32,
+  early: u32,
+}
+
+fn run_of(column: u32) -> Run {
+  let pixel = over_pixel_runs(column);
+  let in_turn = (column - pixel * p_pixel_runs()) * {{ own_lanes }}u;
+  let channel = min(in_turn, p_channels() - {{ own_lanes }}u);
+  return Run(pixel, channel, in_turn - channel);
+}
+
+{% endif %}
+fn look_up(invocation: u32, plane: u32) -> ColumnTaps {
+{% if passed %}
+  // A row's first invocation computes the row's end.
+  let column = select(invocation - 1u, p_columns() - {% if in_runs %}2u{% else %}1u{% endif %}, invocation == 0u);
+{% else %}
+  let column = invocation;
+{% endif %}
   var taps = ColumnTaps();
 {% for p in range(plane_taps) %}
   taps.planes[{{ p }}] = outer_tap(plane, {{ p }}u);
@@ -27,6 +49,9 @@ fn look_up(column: u32, plane: u32) -> ColumnTaps {
   {% if whole_pixels %}
     let group = column;
     let channel = 0u;
+  {% else if in_runs %}
+    let group = min(run_of(column).pixel, p_bands().y - 1u);
+    let channel = run_of(column).channel;
   {% else %}
     let element = u32(max(i32(column * {{ own_lanes }}u) + {{ k * lookup_channels - lead_lanes }}, 0));
     let pixel = over_channels(element);

@@ -14,6 +14,7 @@ namespace {
 constexpr std::int64_t kMaxRegisters = 200;
 constexpr std::int64_t kMaxPixelChannels = 8;
 constexpr std::int64_t kMaxDepth = 6;
+constexpr std::int64_t kLongRowBytes = 2048;
 constexpr std::int64_t kMaxStripSteps = 4096;
 /// Invocations that keep a large GPU busy.
 constexpr std::int64_t kEnoughInvocations = 130'000;
@@ -40,8 +41,23 @@ std::optional<MarchLayout> outline(const Resampling& problem) {
   return march;
 }
 
+/// Gives an invocation up to `bytes` of one pixel, in whole words.
+void divide_pixels(MarchLayout& march, const Resampling& problem, std::int64_t bytes) {
+  const std::int64_t size = problem.output.element_bytes();
+  const std::int64_t pixel_bytes = march.channels * size;
+  const std::int64_t runs =
+      ceil_div(pixel_bytes, std::clamp<std::int64_t>(bytes, 4, round_down(pixel_bytes, 4)));
+  const ResampleAxis& axis = problem.axes[march.row_axis + 1];
+  march.store = RowStore::passed;
+  march.lookup_channels = march.lanes = round_up(ceil_div(pixel_bytes, runs), 4) / size;
+  march.pixel_runs = ceil_div(march.channels, march.lanes);
+  march.columns = axis.extent * march.pixel_runs + 1;
+  march.bands = find_bands(axis, 1, 0, axis.extent, false);
+}
+
 /// Gives an invocation about `bytes` of a row.
-void divide_row(MarchLayout& march, const Resampling& problem, std::int64_t bytes, bool share_words) {
+void divide_row(MarchLayout& march, const Resampling& problem, std::int64_t bytes, RowStore if_ragged) {
+  const bool share_words = if_ragged == RowStore::shared;
   const std::int64_t size = problem.output.element_bytes();
   const std::int64_t pixel_bytes = march.channels * size;
   march.lanes = std::max(bytes, share_words ? size : 4) / size;
@@ -50,17 +66,21 @@ void divide_row(MarchLayout& march, const Resampling& problem, std::int64_t byte
     march.lanes = round_up(ceil_div(bytes, pixel_bytes), multiple) * march.channels;
   }
   const bool ragged = march.row_alignment < 4 || march.lanes * size % 4 != 0;
-  march.store = !ragged ? RowStore::aligned : share_words ? RowStore::shared : RowStore::overlapped;
+  march.store = ragged ? if_ragged : RowStore::aligned;
+  if (march.store == RowStore::passed && march.lanes * size > march.row_bytes)
+    march.store = RowStore::overlapped;
+  const bool wraps = march.store == RowStore::passed;
   const std::int64_t lead_bytes = march.store == RowStore::overlapped ? 4 - march.row_alignment : 0;
   march.lead_lanes = lead_bytes / size;
-  march.columns = ceil_div(march.row_bytes + lead_bytes, march.lanes * size);
+  march.columns = ceil_div(march.row_bytes + lead_bytes, march.lanes * size) + (wraps ? 1 : 0);
 
   const ResampleAxis& axis = problem.axes[march.row_axis + 1];
   march.lookup_channels =
       march.whole_pixels ? march.channels : std::gcd(std::gcd(march.channels, march.lanes), march.lead_lanes);
-  march.bands = march.whole_pixels ? find_bands(axis, march.lanes / march.channels,
-                                                ceil_div(march.lead_lanes, march.channels), march.columns)
-                                   : find_bands(axis, 1, 0, axis.extent);
+  march.bands = march.whole_pixels
+                    ? find_bands(axis, march.lanes / march.channels,
+                                 ceil_div(march.lead_lanes, march.channels), march.columns, wraps)
+                    : find_bands(axis, 1, 0, axis.extent, false);
 }
 
 std::int64_t registers(const MarchLayout& march, const Resampling& problem, std::int64_t depth) {
@@ -70,12 +90,40 @@ std::int64_t registers(const MarchLayout& march, const Resampling& problem, std:
              (1 + march.bands.weights + 2 * plane_taps(problem, march) * march.reads() * read_words);
 }
 
+/// Whether passing words beats the other ways to write a row.
+bool passing_pays(const MarchLayout& march, const Resampling& problem) {
+  const ResampleAxis& columns = problem.axes[march.row_axis + 1];
+  const std::int64_t size = problem.output.element_bytes();
+  const std::int64_t pixel_bytes = march.channels * size;
+  // Runs share their taps, which odd pixels otherwise look up for every element.
+  if (!march.whole_pixels) return pixel_bytes % 4 != 0 && pixel_bytes >= (march.row_alignment < 4 ? 8 : 32);
+  // One more element of a short filter costs less than passing, and long rows have few ends.
+  const bool cheap_overlap = size == 2 && march.channels <= 4 && columns.tap_count <= 2 &&
+                             columns.taps->step() < 1 && march.row_bytes >= kLongRowBytes;
+  return columns.tap_count <= kHeldTaps && !cheap_overlap;
+}
+
+RowStore ragged_store(const Planner& planner, const MarchLayout& march, const Resampling& problem) {
+  const ResampleAxis& columns = problem.axes[march.row_axis + 1];
+  const bool can_pass =
+      march.threads > 1 && (march.whole_pixels || march.channels * problem.output.element_bytes() >= 4);
+  if (can_pass && planner.tunable("PASS_WORDS", passing_pays(march, problem) ? 1 : 0) == 1)
+    return RowStore::passed;
+  // Atomics cost by the output, and overlap by the taps of the elements that it adds.
+  const bool dear_overlap =
+      columns.tap_count > kHeldTaps || (!march.whole_pixels && columns.taps->step() > 0.8);
+  return planner.tunable("SHARE_WORDS", dear_overlap ? 1 : 0) == 1 ? RowStore::shared : RowStore::overlapped;
+}
+
 /// Wide enough to spread an invocation's fixed costs, and no wider, since the taps fill its registers.
-std::int64_t default_bytes(const MarchLayout& march, const Resampling& problem) {
+std::int64_t default_bytes(const MarchLayout& march, const Resampling& problem, RowStore if_ragged) {
   const ResampleAxis& columns = problem.axes[march.row_axis + 1];
   const std::int64_t size = problem.output.element_bytes();
   const bool long_filter = columns.tap_count > kHeldTaps;
   const double step = columns.taps->step();
+  if (if_ragged == RowStore::passed &&
+      (!march.whole_pixels || (march.channels == 1 && march.row_alignment < 4)))
+    return columns.tap_count > 2 ? 8 : 16;
   if (!march.whole_pixels && march.channels > 4) {
     const std::int64_t vector_bytes = alignment_of({march.channels * size});
     return std::max(vector_bytes, long_filter || (size == 1 && step < 1) ? 2 * size : 8);
@@ -95,16 +143,21 @@ std::int64_t default_bytes(const MarchLayout& march, const Resampling& problem) 
 std::int64_t default_strip(const MarchLayout& march, const Resampling& problem) {
   const ResampleAxis& axis = problem.axes[march.row_axis];
   const double sharing = static_cast<double>(axis.tap_count) / axis.taps->step();
-  if (sharing < 1.5) return sharing < 1 ? 2 : 4;
   const std::int64_t rows = volume(problem.shape()) * problem.output.element_bytes() / march.row_bytes;
   const std::int64_t affordable = rows * march.columns / kEnoughInvocations;
+  if (sharing < 1.5) {
+    const std::int64_t least = sharing < 1 ? 2 : 4;
+    // The ends of a passed strip cost atomics.
+    return march.store == RowStore::passed ? std::clamp<std::int64_t>(affordable, least, 8) : least;
+  }
   // A long filter takes many steps a row, one after another, and has many loads in flight at each.
   if (axis.tap_count > kHeldTaps) {
     return std::clamp<std::int64_t>(3 * rows * march.columns / kEnoughInvocations, 2, sharing > 3 ? 32 : 8);
   }
   const bool narrow = problem.output.element_bytes() < 4;
-  if (axis.tap_count > 2) return std::clamp<std::int64_t>(2 * affordable, 2, 64);
-  return std::clamp<std::int64_t>(affordable, 2, sharing > 5 ? 32 : narrow ? 16 : 4);
+  if (axis.tap_count > 2)
+    return std::clamp<std::int64_t>(2 * affordable, 2, sharing > 5 || !march.whole_pixels ? 32 : 16);
+  return std::clamp<std::int64_t>(affordable, 2, sharing > 5 ? 32 : narrow ? 16 : march.channels > 4 ? 8 : 4);
 }
 
 }  // namespace
@@ -124,22 +177,30 @@ std::optional<MarchLayout> find_march(const Planner& planner, const Resampling& 
       planner.tunable(
           "WHOLE_PIXELS",
           march.channels <= 6 && march.channels * size < (march.channels <= 4 ? 12 : 7) ? 1 : 0) == 1;
-  // Atomics cost by the output, and overlap by the taps of the elements that it adds.
-  const bool many_taps = !march.whole_pixels || (size == 1 && march.channels == 1 && columns.tap_count > 2);
-  const bool dear_overlap = columns.tap_count > kHeldTaps || (many_taps && columns.taps->step() > 0.8);
-  const bool share_words = planner.tunable("SHARE_WORDS", dear_overlap ? 1 : 0) == 1;
-  for (std::int64_t bytes = planner.tunable("ROW_BYTES", default_bytes(march, problem));; bytes /= 2) {
-    if (bytes == 0) return {};
-    divide_row(march, problem, bytes, share_words);
-    if (registers(march, problem, schedule.depth()) <= kMaxRegisters) break;
-  }
-
   march.threads = planner.workgroup_size(march.row_alignment < 16 ? 64 : 128);
-  const std::int64_t own_bytes = march.lanes * problem.output.element_bytes();
-  march.staged = march.store != RowStore::shared &&
-                 own_bytes > std::max<std::int64_t>(alignment_of({march.row_alignment, own_bytes}), 4) &&
-                 2 * march.threads * (own_bytes + 4) + 32 <= planner.limits().max_workgroup_bytes &&
-                 planner.tunable("STAGE_STORES", problem.shrinks() ? 0 : 1) == 1;
+  const RowStore if_ragged = ragged_store(planner, march, problem);
+  const bool in_runs = if_ragged == RowStore::passed && !march.whole_pixels;
+  const auto own_bytes = [&] { return march.lanes * problem.output.element_bytes(); };
+  const auto can_stage = [&] {
+    return 2 * march.threads * (own_bytes() + 4) + 32 <= planner.limits().max_workgroup_bytes;
+  };
+  for (std::int64_t bytes = planner.tunable("ROW_BYTES", default_bytes(march, problem, if_ragged));;
+       bytes /= 2) {
+    if (bytes == 0) return {};
+    if (in_runs) {
+      divide_pixels(march, problem, bytes);
+    } else {
+      divide_row(march, problem, bytes, if_ragged);
+    }
+    if (registers(march, problem, schedule.depth()) <= kMaxRegisters &&
+        (march.store != RowStore::passed || can_stage())) {
+      break;
+    }
+  }
+  march.staged = march.store == RowStore::passed ||
+                 (march.store != RowStore::shared &&
+                  own_bytes() > std::max<std::int64_t>(alignment_of({march.row_alignment, own_bytes()}), 4) &&
+                  can_stage() && planner.tunable("STAGE_STORES", problem.shrinks() ? 0 : 1) == 1);
 
   const std::int64_t strip = planner.tunable("STRIP_ROWS", default_strip(march, problem));
   march.strip_rows = ceil_div(rows.extent, ceil_div(rows.extent, strip));

@@ -12,6 +12,9 @@ enum class RowStore {
   overlapped,  ///< it computes a few elements before its own, so as to own whole words wherever the row
                ///< starts
   shared,      ///< it writes just its own bytes, by atomics where they share a word
+  /// It takes the bytes before its own from its neighbour, through workgroup memory. An extra first
+  /// invocation computes the row's end for the next row's start, so that only strips share words.
+  passed,
 };
 
 /// What a marching invocation owns: `lanes` neighbouring elements of each of `strip_rows` output rows.
@@ -34,6 +37,9 @@ struct MarchLayout {
   /// With few channels, one lookup serves whole pixels from one read. Otherwise each lookup serves some
   /// channels of one pixel, with a read for each tap.
   bool whole_pixels = false;
+  /// Unless 0, an invocation owns one of so many runs of a pixel's channels, whatever their alignment. The
+  /// last run starts early enough to end with the pixel.
+  std::int64_t pixel_runs = 0;
   std::int64_t lookup_channels = 1;
   ColumnBands bands;
 

@@ -66,8 +66,9 @@ bool tiles_pay(const Planner& planner, const Resampling& problem, const Resample
   if (!planner.prepared() || problem.nearest || problem.taps() > columns.tap_count * columns.tap_count)
     return false;
   const std::int64_t alignment = alignment_of({columns.extent * problem.channels() * size});
-  if (size == 4) return step > 1 || alignment < 16 || problem.channels() > 4;
-  return size == 2 && columns.tap_count <= 2 && problem.channels() <= 4 && alignment >= 4 && alignment < 16;
+  if (size == 4) return step >= 2 || (step < 1 && alignment < 16) || problem.channels() > 4;
+  return size == 2 && step < 1 && columns.tap_count <= 2 && problem.channels() <= 4 && alignment >= 4 &&
+         alignment < 16;
 }
 
 /// Whether reading every tap of every output beats sharing them, which it can only for short filters.
@@ -75,7 +76,7 @@ bool channels_pay(const Resampling& problem) {
   const std::int64_t size = problem.input.element_bytes();
   const std::int64_t pixel_bytes = problem.channels() * size;
   if (pixel_bytes < 32 || problem.taps() > kHeldTaps) return false;
-  if (size == 4) return problem.nearest || pixel_bytes % 16 == 0 || pixel_bytes >= 256;
+  if (size == 4) return problem.nearest || pixel_bytes % 16 == 0 || (pixel_bytes >= 256 && problem.shrinks());
   return problem.nearest || problem.shrinks();
 }
 
