@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Draws a result file of bench_torch.py as an SVG chart, and prints it as a Markdown table.
 
-    python tools/peer_chart.py peers.json docs/performance.svg
+python tools/peer_chart.py peers.json docs/performance.svg
 """
 
 import argparse
