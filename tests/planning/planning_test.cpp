@@ -85,6 +85,17 @@ TEST_CASE("long filters on three axes go through scratch, so their costs add") {
   CHECK(plan.scratch_bytes <= 2 * TensorSpec{float32, {9, 200, 200}}.bytes());
 }
 
+TEST_CASE("no channel count leaves a Resize's workgroups next to nothing to write") {
+  const std::string mode = GENERATE("linear", "cubic");
+  for (std::int64_t channels = 1; channels <= 200; ++channels) {
+    const kernels::Plan plan =
+        prepared(resize(float32, {8, 27, 41, channels}, {8, 76, 189, channels}, mode), kLarge);
+    const std::int64_t bytes = channels * 4 * 8 * 76 * 189;
+    CAPTURE(mode, channels, plan.variant);
+    CHECK(bytes / plan.dispatches[0].grid_x / plan.dispatches[0].grid_y >= 512);
+  }
+}
+
 TEST_CASE("200 sequence lengths need at most 8 shaders when unprepared") {
   const DType dtype = GENERATE(float16, float32, uint8);
   const std::int64_t batch = GENERATE(1, 8);

@@ -155,8 +155,13 @@ std::int64_t default_strip(const MarchLayout& march, const Resampling& problem) 
     return std::clamp<std::int64_t>(3 * rows * march.columns / kEnoughInvocations, 2, sharing > 3 ? 32 : 8);
   }
   const bool narrow = problem.output.element_bytes() < 4;
-  if (axis.tap_count > 2)
-    return std::clamp<std::int64_t>(2 * affordable, 2, sharing > 5 || !march.whole_pixels ? 32 : 16);
+  if (axis.tap_count > 2) {
+    const bool plain = march.whole_pixels && march.store == RowStore::aligned;
+    return std::clamp<std::int64_t>(2 * affordable, 2,
+                                    plain                                ? 64
+                                    : sharing > 5 || !march.whole_pixels ? 32
+                                                                         : 16);
+  }
   return std::clamp<std::int64_t>(affordable, 2, sharing > 5 ? 32 : narrow ? 16 : march.channels > 4 ? 8 : 4);
 }
 

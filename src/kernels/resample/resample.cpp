@@ -13,6 +13,8 @@ namespace {
 
 /// Up to this many taps an element, multiplying the axes' tap counts is cheaper than a pass through scratch.
 constexpr std::int64_t kCheapTaps = 16;
+/// A tile stages whole pixels. With more channels, those around it leave room for next to no outputs.
+constexpr std::int64_t kTileChannels = 32;
 /// Below this many taps in all, launching costs more than any way of filtering.
 constexpr std::int64_t kSmallTaps = 1 << 17;
 
@@ -66,7 +68,7 @@ bool tiles_pay(const Planner& planner, const Resampling& problem, const Resample
   if (!planner.prepared() || problem.nearest || problem.taps() > columns.tap_count * columns.tap_count)
     return false;
   const std::int64_t alignment = alignment_of({columns.extent * problem.channels() * size});
-  if (size == 4) return step >= 2 || (step < 1 && alignment < 16) || problem.channels() > 4;
+  if (size == 4) return step >= 2 || alignment < (step < 1 ? 16 : 8) || problem.channels() > 4;
   return size == 2 && step < 1 && columns.tap_count <= 2 && problem.channels() <= 4 && alignment >= 4 &&
          alignment < 16;
 }
@@ -90,16 +92,19 @@ std::vector<Candidate> kernels_for(const Planner& planner, const Resampling& pro
   };
   if (march_applies(planner, problem))
     offer(true, {"resample_march", "a few columns' taps fit in registers"});
-  if (tile_applies(planner, problem)) {
+  const Candidate tile{"resample_tile", "a tile's inputs fit workgroup memory"};
+  const bool tiles = tile_applies(planner, problem);
+  if (tiles && problem.channels() <= kTileChannels) {
     const ResampleAxis& columns = problem.axes[problem.axes.size() - (problem.channels() > 1 ? 2 : 1)];
     if (anyway || problem.taps() / columns.tap_count <= kCheapTaps ||
         count_filtered(problem) - (columns.tap_count > 1 ? 1 : 0) <= 1) {
-      offer(tiles_pay(planner, problem, columns), {"resample_tile", "a tile's inputs fit workgroup memory"});
+      offer(tiles_pay(planner, problem, columns), tile);
     }
   }
   if (channels_apply(problem) && (cheap || anyway)) {
     offer(channels_pay(problem), {"resample_channels", "the innermost axis is long and is not resized"});
   }
+  if (tiles && problem.channels() > kTileChannels && anyway) offer(false, tile);
   if (cheap || anyway) offer(false, {"resample_gather", "no other kernel suits this layout"});
   return candidates;
 }
