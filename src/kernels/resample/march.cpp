@@ -100,8 +100,7 @@ void emit_march(Planner& planner, const Resampling& problem) {
   for (const ResampleAxis& axis : outer) planes *= axis.extent;
   // A workgroup that passes words repeats the invocation before its own.
   const std::int64_t overlap = march.store == RowStore::passed ? 1 : 0;
-  const std::int64_t strip_workgroups =
-      ceil_div(std::max<std::int64_t>(march.columns * planes - overlap, 1), march.threads - overlap);
+  const std::int64_t strip_workgroups = ceil_div(march.columns * planes - overlap, march.threads - overlap);
   builder.divisor("columns", march.columns, Dividend::any);
   builder.divisor("strip_workgroups", strip_workgroups, Dividend::any);
   if (!march.whole_pixels) builder.divisor("channels", march.channels, Dividend::any);

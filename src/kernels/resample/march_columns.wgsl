@@ -50,7 +50,7 @@ fn look_up(invocation: u32, plane: u32) -> ColumnTaps {
     let group = column;
     let channel = 0u;
   {% else if in_runs %}
-    let group = min(run_of(column).pixel, p_bands().y - 1u);
+    let group = run_of(column).pixel;
     let channel = run_of(column).channel;
   {% else %}
     let element = u32(max(i32(column * {{ own_lanes }}u) + {{ k * lookup_channels - lead_lanes }}, 0));

@@ -48,15 +48,9 @@ fn find_places(first: u32, thread: u32, first_row: u32) -> Places {
   return places;
 }
 
-// Two rows, so that one barrier a row is enough. An invocation's words lie an odd distance from the next one's,
-// which spreads them over the banks.
-const PITCH = {{ stores }}u | 1u;
-var<workgroup> passing: array<array<u32, WORKGROUP_SIZE * PITCH>, 2>;
-var<private> end_of_row_above: u32;
+{% include "resample/march_staging.wgsl" %}
 
-fn passing_index(word: u32) -> u32 {
-  return word / {{ stores }}u * PITCH + word % {{ stores }}u;
-}
+var<private> end_of_row_above: u32;
 
 fn store_word(place: WordPlace, row: u32, first_row: u32, before: u32, own: u32) {
   let address = place.plane + place.byte + row * p_row_bytes();
@@ -67,11 +61,10 @@ fn store_word(place: WordPlace, row: u32, first_row: u32, before: u32, own: u32)
 }
 
 fn store_row(places: Places, row: u32, values: Row) {
-  let half = row & 1u;
 {% for word in packed %}
   {% if not loop.is_first %}
   let word{{ loop.index }} = pack_{{ output_format }}({% for l in word %}values[{{ l }}], {% endfor %});
-  passing[half][places.thread * PITCH + {{ loop.index - 1 }}u] = {% if loop.is_last %}select(word{{ stores }}, end_of_row_above, places.wraps){% else %}word{{ loop.index }}{% endif %};
+  passing[own_passing(row, places.thread) + {{ loop.index - 1 }}u] = {% if loop.is_last %}select(word{{ stores }}, end_of_row_above, places.wraps){% else %}word{{ loop.index }}{% endif %};
   {% endif %}
 {% endfor %}
   end_of_row_above = word{{ stores }};
@@ -82,8 +75,8 @@ fn store_row(places: Places, row: u32, values: Row) {
   workgroupBarrier();
 {% for s in range(stores) %}
   let taken{{ s }} = places.thread + {{ s }}u * WORKGROUP_SIZE;
-  let before{{ s }} = passing[half][passing_index(max(taken{{ s }}, 1u) - 1u)];
-  let own{{ s }} = passing[half][passing_index(taken{{ s }})];
+  let before{{ s }} = passed_word(row, max(taken{{ s }}, 1u) - 1u);
+  let own{{ s }} = passed_word(row, taken{{ s }});
 {% endfor %}
 {% for s in range(stores) %}
   store_word(places.written[{{ s }}], row, places.first_row, before{{ s }}, own{{ s }});

@@ -45,10 +45,7 @@ fn store_words(row_address: u32, byte: u32, words: {{ vector(store_words) }}) {
 }
 {% if staged %}
 
-// Two rows, so that one barrier a row is enough. An invocation's words lie an odd distance from the next one's,
-// which spreads them over the banks.
-const PITCH = {{ stores }}u | 1u;
-var<workgroup> passing: array<u32, 2u * WORKGROUP_SIZE * PITCH>;
+{% include "resample/march_staging.wgsl" %}
 {% endif %}
 
 fn store_row(places: Places, row: u32, values: Row) {
@@ -66,14 +63,12 @@ fn store_row(places: Places, row: u32, values: Row) {
   {% endif %}
 {% endfor %}
 {% if staged %}
-  let half = (row & 1u) * WORKGROUP_SIZE * PITCH;
   {% for s in range(stores) %}
-  passing[half + places.thread * PITCH + {{ s }}u] = word{{ s }};
+  passing[own_passing(row, places.thread) + {{ s }}u] = word{{ s }};
   {% endfor %}
   workgroupBarrier();
   {% for s in range(stores) %}
-  let taken{{ s }} = places.thread + {{ s }}u * WORKGROUP_SIZE;
-  let passed{{ s }} = passing[half + taken{{ s }} / {{ stores }}u * PITCH + taken{{ s }} % {{ stores }}u];
+  let passed{{ s }} = passed_word(row, places.thread + {{ s }}u * WORKGROUP_SIZE);
   {% endfor %}
 {% endif %}
 {% for s in range(stores) %}

@@ -93,7 +93,7 @@ std::vector<Candidate> kernels_for(const Planner& planner, const Resampling& pro
   if (march_applies(planner, problem))
     offer(true, {"resample_march", "a few columns' taps fit in registers"});
   const Candidate tile{"resample_tile", "a tile's inputs fit workgroup memory"};
-  const bool tiles = tile_applies(planner, problem);
+  const bool tiles = (anyway || problem.channels() <= kTileChannels) && tile_applies(planner, problem);
   if (tiles && problem.channels() <= kTileChannels) {
     const ResampleAxis& columns = problem.axes[problem.axes.size() - (problem.channels() > 1 ? 2 : 1)];
     if (anyway || problem.taps() / columns.tap_count <= kCheapTaps ||
@@ -104,7 +104,7 @@ std::vector<Candidate> kernels_for(const Planner& planner, const Resampling& pro
   if (channels_apply(problem) && (cheap || anyway)) {
     offer(channels_pay(problem), {"resample_channels", "the innermost axis is long and is not resized"});
   }
-  if (tiles && problem.channels() > kTileChannels && anyway) offer(false, tile);
+  if (tiles && problem.channels() > kTileChannels) offer(false, tile);
   if (cheap || anyway) offer(false, {"resample_gather", "no other kernel suits this layout"});
   return candidates;
 }
