@@ -20,7 +20,7 @@ const std::vector<Variant>& all_variants() {
         {"map_gather", "one output word an invocation, each element addressed alone", {size, native_half}},
         {"permute_blocks",
          "aligned blocks transposed in registers",
-         {size, bake, read_bytes, order, {"LANES", {2, 4, 8, 16, 32}}}},
+         {size, bake, read_bytes, order, {"LANES", {2, 4, 8, 16, 32}}, {"STACK", {1, 2, 4, 8}}}},
         {"permute_tile",
          "a tile of any axes through workgroup memory",
          {size, bake, tile_bytes, order, {"RUN_WORDS", {16, 32, 64, 128, 256}}}},

@@ -75,15 +75,18 @@ std::vector<MapAxis> invocation_axes(const Planner& planner, const Blocks& block
   // Neighbouring invocations form a patch, so that both their loads and their stores fill cache lines.
   const std::int64_t patches = ceil_div(across, planner.tunable("LANES", 16));
   const std::int64_t lanes = ceil_div(across, patches);
-  std::vector<MapAxis> axes{along(blocks.axis, lanes, 1)};
+  // Blocks that complete each other's sectors of the output go first, so that no subgroup's end parts them.
+  const std::int64_t stack = std::min(planner.tunable("STACK", 4), down);
+  const std::int64_t stacks = ceil_div(down, stack);
+  std::vector<MapAxis> axes{along(last, stack, 1), along(blocks.axis, lanes, 1)};
   if (planner.tunable("ORDER", 1) == 0) {
-    axes.push_back(along(last, down, 1));
+    axes.push_back(along(last, stacks, stack));
     axes.push_back(along(blocks.axis, patches, lanes));
   } else {
-    const std::int64_t depth = std::clamp<std::int64_t>(threads / lanes, 1, down);
-    axes.push_back(along(last, depth, 1));
+    const std::int64_t depth = std::clamp<std::int64_t>(threads / lanes / stack, 1, stacks);
+    axes.push_back(along(last, depth, stack));
     axes.push_back(along(blocks.axis, patches, lanes));
-    axes.push_back(along(last, ceil_div(down, depth), depth));
+    axes.push_back(along(last, ceil_div(stacks, depth), depth * stack));
   }
   for (const std::size_t axis : p.input_order()) {
     if (axis == blocks.axis || axis == last) continue;

@@ -7,6 +7,9 @@
 
 namespace wgops::kernels {
 
+/// The least that memory reads or writes. A sector that is written in parts, far apart in time, is dear.
+inline constexpr std::int64_t kSectorBytes = 32;
+
 /// A simplified copy between two strided views, of elements of 1, 2 or 4 bytes. Axes are in the output's
 /// order. The output is dense, or a box of a dense tensor.
 struct Permutation {

@@ -60,6 +60,13 @@ bool reads_in_runs(const Permutation& p, std::int64_t most_streams) {
   return true;
 }
 
+/// Blocks write neighbouring rows of the output far apart in time, so rows must not share sectors.
+bool writes_whole_sectors(const Permutation& p) {
+  const std::vector<std::size_t> order = p.input_order();
+  const std::size_t across = order[0] == p.shape.size() - 1 ? order[1] : order[0];
+  return p.output.offset % kSectorBytes == 0 && p.output.strides[across] % kSectorBytes == 0;
+}
+
 std::string kind_of(const Permutation& p, bool small, bool aligned) {
   const std::size_t read = p.input_order()[0];
   const std::size_t written = p.output_order()[0];
@@ -87,7 +94,8 @@ void plan_permute(Planner& planner, const View& input) {
 
   std::vector<Candidate> candidates{{"permute_tile", "neither order is contiguous on both sides"}};
   if (aligned) {
-    candidates.insert(block_bytes >= 4 * p.element_bytes() ? candidates.begin() : candidates.end(),
+    const bool pays = block_bytes >= 4 * p.element_bytes() && writes_whole_sectors(p);
+    candidates.insert(pays ? candidates.begin() : candidates.end(),
                       {"permute_blocks", "the innermost axis changes, and both sides are aligned"});
   }
   if (mappable) {

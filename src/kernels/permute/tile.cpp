@@ -7,9 +7,12 @@
 namespace wgops::kernels {
 namespace {
 
-/// With more, an H100 holds too few workgroups to hide the barrier, and narrow elements keep theirs longer.
+/// With more, an H100 holds too few workgroups to hide the barrier. Baked shaders spend less on each tile.
 constexpr std::int64_t kTileBytes = 7168;
-constexpr std::int64_t kNarrowTileBytes = 5120;
+constexpr std::int64_t kBakedTileBytes = 5120;
+/// For short, odd axes, which can leave a smaller tile mostly overlap.
+constexpr std::int64_t kRoomyTileBytes = 9216;
+constexpr double kRoomyGain = 1.25;
 constexpr std::int64_t kMaxUnroll = 20;
 constexpr std::int64_t kLoopUnroll = 4;
 
@@ -107,11 +110,16 @@ Key declare_passes(DispatchBuilder& builder, const std::string& name, const Tile
 
 void emit_tiles(Planner& planner, const Permutation& p) {
   const std::int64_t size = p.element_bytes();
-  const std::int64_t most_bytes = std::min<std::int64_t>(
-      planner.tunable("TILE_BYTES", size < 4 && planner.bakes() ? kNarrowTileBytes : kTileBytes),
-      planner.limits().max_workgroup_bytes);
+  const auto room = [&](std::int64_t bytes) {
+    return std::min<std::int64_t>(planner.tunable("TILE_BYTES", bytes), planner.limits().max_workgroup_bytes);
+  };
+  const std::int64_t most_bytes = room(planner.bakes() ? kBakedTileBytes : kTileBytes);
   const std::int64_t threads = planner.workgroup_size(256);
-  const TileShape tile = shape_tile(p, most_bytes, threads, planner.tunable("RUN_WORDS", 0));
+  TileShape tile = shape_tile(p, most_bytes, threads, planner.tunable("RUN_WORDS", 0));
+  if (planner.bakes()) {
+    TileShape roomy = shape_tile(p, room(kRoomyTileBytes), threads, planner.tunable("RUN_WORDS", 0));
+    if (kRoomyGain * roomy.cost < tile.cost) tile = std::move(roomy);
+  }
   const Cuts cuts(p, tile);
 
   DispatchBuilder builder(planner, "permute/tile.wgsl", p.output.slot, planner.bakes());
@@ -121,9 +129,10 @@ void emit_tiles(Planner& planner, const Permutation& p) {
   const std::int64_t output_origin =
       builder.bind("output", p.output.slot, reach(p.output, p.shape), ragged ? "atomic<u32>" : "u32");
 
-  // The cut with fewer tiles goes first, which keeps the other's neighbours near too.
-  const bool input_first =
-      2 * ceil_div(cuts.length(0), cuts.step(0)) < ceil_div(cuts.length(1), cuts.step(1));
+  // The cut with fewer tiles goes first, which keeps the other's neighbours near too. But tiles that
+  // share sectors of the output must follow each other.
+  const bool input_first = tile.output.whole_sectors && 2 * ceil_div(cuts.length(0), cuts.step(0)) <
+                                                            ceil_div(cuts.length(1), cuts.step(1));
   std::vector<MapAxis> grid = grid_axes(p, tile, cuts, planner.tunable("ORDER", input_first ? 1 : 0) == 1);
   std::int64_t tiles = 1;
   for (const MapAxis& axis : grid) tiles *= axis.extent;

@@ -11,7 +11,6 @@ namespace wgops::kernels {
 namespace {
 
 constexpr std::int64_t kBanks = 32;
-constexpr std::int64_t kSectorBytes = 32;
 
 /// The axes of `order` along which `view` is contiguous, up to the first that the tile does not hold whole.
 std::vector<std::size_t> run_axes(const Permutation& p, const View& view,
@@ -55,6 +54,8 @@ void measure(TileSide& side, const TileSide& other, const Permutation& p, const 
   }
   const std::int64_t alignment = alignment_of(starts);
   side.ragged = alignment < 4 || whole_run % 4 != 0;
+  side.whole_sectors = std::all_of(starts.begin() + 1, starts.end(),
+                                   [](std::int64_t start) { return start % kSectorBytes == 0; });
   side.run_words = ceil_div(side.run_bytes + 4 - alignment, 4);
 }
 
@@ -182,8 +183,8 @@ double estimate(const TileShape& tile, const Permutation& p, std::int64_t thread
   };
   // A run costs part of a cache line more than its bytes, and a word that two runs share costs atomics.
   const bool shares_words = tile.output.ragged && tile.extents == tile.steps;
-  const std::int64_t runs =
-      32 * tile.input.rows + (shares_words ? 256 : 32 + 24 * p.element_bytes()) * tile.output.rows;
+  const std::int64_t output_run = (tile.output.whole_sectors ? 32 : 96) + 24 * p.element_bytes();
+  const std::int64_t runs = 32 * tile.input.rows + (shares_words ? 256 : output_run) * tile.output.rows;
   return static_cast<double>(tiles) * static_cast<double>(8 * threads + runs + work(tile.input, 3) +
                                                           work(tile.output, 2 + 4 / p.element_bytes()));
 }
@@ -204,10 +205,12 @@ TileShape shape_tile(const Permutation& p, std::int64_t most_bytes, std::int64_t
   const std::int64_t any = most_bytes / 4;
   const TileShape point = describe(p, Shape(p.shape.size(), 1));
   TileShape best = point;
+  best.cost = estimate(best, p, threads);
   const auto consider = [&](TileShape tile) {
     even_out(tile, &TileShape::output, p, most_bytes);
     even_out(tile, &TileShape::input, p, most_bytes);
-    if (estimate(tile, p, threads) < estimate(best, p, threads)) best = std::move(tile);
+    tile.cost = estimate(tile, p, threads);
+    if (tile.cost < best.cost) best = std::move(tile);
   };
   for (const std::int64_t words : output_words > 0 ? Ints{output_words} : Ints{16, 32, 64, 128, 256}) {
     TileShape tile = point;

@@ -13,7 +13,8 @@ struct TileSide {
   std::vector<std::size_t> row_axes;  ///< likewise
   std::int64_t run_bytes = 0;
   std::int64_t rows = 1;
-  bool ragged = false;  ///< a run may start or end inside a word
+  bool ragged = false;         ///< a run may start or end inside a word
+  bool whole_sectors = false;  ///< every run starts on a sector
 
   /// The words that a run may touch.
   std::int64_t run_words = 0;
@@ -36,6 +37,7 @@ struct TileShape {
   /// In bytes. Each equals the input's stride modulo 4, so that words are staged as they are.
   Ints staged_strides;
   std::int64_t staged_bytes = 0;
+  double cost = 0;  ///< an estimate, to compare with other tiles of the same permutation
 };
 
 /// The best tile that `most_bytes` of workgroup memory hold. `output_words`, unless 0, bounds the output's
