@@ -14,7 +14,7 @@ function(wgops_tests folder)
 endfunction()
 
 wgops_tests(planning wgops)
-wgops_tests(kernels wgops_cases)
+wgops_tests(kernels wgops_harness)
 
 wgops_tests(reference wgops_cases)
 wgops_tests(cases wgops_cases)

@@ -48,6 +48,7 @@ class Tensor {
   Device device() const;
 
   /// Borrowed, and valid while the tensor lives. Call `Device::flush` before your own commands use it.
+  /// Unsupported for a tensor of about 4 GiB or more that the device allocated, which lies in several.
   WGPUBuffer buffer() const;
   std::uint64_t offset() const;
 

@@ -17,6 +17,9 @@ struct Placement {
   std::uint64_t offset = 0;    ///< bytes from the buffer's start, a multiple of 4
   std::uint64_t capacity = 0;  ///< the buffer's size: a binding may reach up to here
   Ints strides = {};           ///< in elements, not negative, inputs only; empty means dense
+  /// Unless 0, the buffer is really several of this size, end to end, and no binding may cross from one to
+  /// the next. A multiple of the binding alignment.
+  std::uint64_t segment_bytes = 0;
 
   bool operator==(const Placement&) const = default;
 };
@@ -32,7 +35,8 @@ struct Target {
   std::vector<Placement> outputs = {};
   bool prepared = false;  ///< shaders may be made for these very extents
   KernelChoice kernel = {};
-  const Tuning* tuning = nullptr;  ///< `kernel` overrides it; a stale entry in it is ignored
+  const Tuning* tuning = nullptr;   ///< `kernel` overrides it; a stale entry in it is ignored
+  std::uint64_t segment_bytes = 0;  ///< as in `Placement`, of the buffers that the plan asks for
 };
 
 /// Scratch is one buffer, shared with no operand. `table` is the dispatch's own `table`.

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t kMaxDispatches = 1 << 17;
 /// A split plan would otherwise compile a shader for each of its boxes.
-constexpr std::size_t kMaxBakedDispatches = 16;
+constexpr std::size_t kMaxBakedDispatches = 32;
 
 View view_of(Slot slot, const TensorSpec& spec, const Placement& placement) {
   View view{slot, spec.dtype, static_cast<std::int64_t>(placement.offset), placement.strides};
@@ -103,21 +103,24 @@ bool Planner::bakes() const {
 }
 
 View Planner::allocate(const Shape& shape, DType dtype) {
-  const View view{{SlotKind::scratch, 0},
-                  dtype,
-                  round_up(static_cast<std::int64_t>(plan_.scratch_bytes), alignment()),
-                  dense_byte_strides(shape, dtype)};
-  plan_.scratch_bytes = round_up(reach(view, shape).end, 16);
-  if (plan_.scratch_bytes > limits().max_buffer_bytes) {
-    fail<Unsupported>("it needs {} bytes of scratch, but the device's largest buffer has {}",
-                      plan_.scratch_bytes, limits().max_buffer_bytes);
+  const View view{
+      {SlotKind::scratch, 0}, dtype, round_up(scratch_used_, alignment()), dense_byte_strides(shape, dtype)};
+  scratch_used_ = round_up(reach(view, shape).end, 16);
+  if (scratch_used_ > most_scratch()) {
+    fail<Unsupported>("it needs {} bytes of scratch, but the device's largest buffer has {}", scratch_used_,
+                      most_scratch());
   }
+  plan_.scratch_bytes = std::max<std::uint64_t>(plan_.scratch_bytes, scratch_used_);
   return view;
 }
 
 std::int64_t Planner::scratch_room() const {
-  const auto most = static_cast<std::int64_t>(std::min(limits().max_buffer_bytes, kMaxTensorBytes));
-  return round_down(most, 16) - round_up(static_cast<std::int64_t>(plan_.scratch_bytes), alignment());
+  return round_down(most_scratch(), 16) - round_up(scratch_used_, alignment());
+}
+
+std::int64_t Planner::most_scratch() const {
+  const std::uint64_t segment = target_.segment_bytes > 0 ? target_.segment_bytes : kMaxTensorBytes;
+  return static_cast<std::int64_t>(std::min(limits().max_buffer_bytes, segment));
 }
 
 ByteRange Planner::window(Slot slot, ByteRange range) const {
@@ -129,12 +132,24 @@ ByteRange Planner::window(Slot slot, ByteRange range) const {
 }
 
 std::int64_t Planner::binding_bytes() const {
-  return static_cast<std::int64_t>(std::min<std::uint64_t>(limits().max_binding_bytes, (1U << 31) - 4096));
+  // Half a segment at most, so that scratch can join a binding's worth from both sides of a seam.
+  const std::uint64_t half_segment = target_.segment_bytes > 0 ? target_.segment_bytes / 2 : kMaxTensorBytes;
+  return static_cast<std::int64_t>(
+      std::min<std::uint64_t>({limits().max_binding_bytes, half_segment, (1U << 31) - 4096}));
 }
 
 bool Planner::fits(Slot slot, ByteRange range) const {
   const ByteRange bound = window(slot, range);
-  return bound.end - bound.begin <= binding_bytes();
+  return bound.end - bound.begin <= binding_bytes() && !seam(slot, range);
+}
+
+std::optional<std::int64_t> Planner::seam(Slot slot, ByteRange range) const {
+  const Placement* place = placement(slot);
+  const auto segment =
+      static_cast<std::int64_t>(place != nullptr ? place->segment_bytes : target_.segment_bytes);
+  if (segment == 0) return {};
+  const std::int64_t next = round_down(range.begin, segment) + segment;
+  return next < range.end ? std::optional(next) : std::nullopt;
 }
 
 bool Planner::reaches(Slot slot, ByteRange range, std::int64_t bytes) const {

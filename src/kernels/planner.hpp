@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -45,6 +46,9 @@ class Planner {
   View allocate(const Shape& shape, DType dtype);
   /// What `allocate` can still give.
   std::int64_t scratch_room() const;
+  /// Lets later dispatches reuse what was allocated since `scratch_used` returned `used`.
+  void release_scratch(std::int64_t used) { scratch_used_ = used; }
+  std::int64_t scratch_used() const { return scratch_used_; }
 
   /// The part of a buffer to bind for `range`: aligned, and in whole 16 bytes where the buffer has them.
   ByteRange window(Slot slot, ByteRange range) const;
@@ -53,6 +57,8 @@ class Planner {
   /// The most that a window adds to its range.
   std::int64_t window_slack() const { return alignment() + 16; }
   bool fits(Slot slot, ByteRange range) const;
+  /// The first place inside `range` where one segment of the buffer ends and the next begins.
+  std::optional<std::int64_t> seam(Slot slot, ByteRange range) const;
   /// Whether `range` can be bound as an array of `bytes`-wide vectors without passing the buffer's end.
   bool reaches(Slot slot, ByteRange range, std::int64_t bytes) const;
   bool same_buffer(Slot a, Slot b) const;
@@ -63,12 +69,14 @@ class Planner {
  private:
   const Placement* placement(Slot slot) const;
   std::int64_t alignment() const;
+  std::int64_t most_scratch() const;
 
   Target target_;
   std::vector<Shape> input_shapes_;
   std::vector<View> inputs_;
   View output_;
   Plan plan_;
+  std::int64_t scratch_used_ = 0;
 };
 
 }  // namespace wgops::kernels

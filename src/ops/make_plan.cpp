@@ -91,10 +91,9 @@ void separate_inputs(Planner& planner, const Operator& op, const Request& reques
       bound.push_back(window);
       continue;
     }
-    const Shape words{ceil_div(read.end - read.begin, 4)};
-    const View copy = planner.allocate(words, DType::uint32);
-    emit_map(planner, "map_runs", kernels::load({input.slot, DType::uint32, read.begin, {4}}), words, copy);
-    planner.redirect_input(i, {copy.slot, input.dtype, copy.offset, input.strides});
+    input.offset += copy_to_scratch(planner, input.slot, read);
+    input.slot = {kernels::SlotKind::scratch, 0};
+    planner.redirect_input(i, input);
   }
 }
 

@@ -9,21 +9,23 @@ namespace {
 
 WGPUBindGroupEntry resolve(const kernels::Binding& binding, const Program::Step& step,
                            const Operands& operands) {
-  const auto in = [&](WGPUBuffer buffer, std::uint64_t start) {
-    return WGPUBindGroupEntry{.buffer = buffer, .offset = start + binding.offset, .size = binding.size};
+  const auto in = [&](const std::shared_ptr<Buffer>& buffer, std::uint64_t start) {
+    const Stretch stretch = buffer->at(start + binding.offset);
+    return WGPUBindGroupEntry{.buffer = stretch.handle, .offset = stretch.offset, .size = binding.size};
   };
   const auto& buffers = operands.buffers;
   switch (binding.slot.kind) {
     case kernels::SlotKind::input:
-      return in(buffers.at(binding.slot.index)->handle.get(), 0);
+      return in(buffers.at(binding.slot.index), 0);
     case kernels::SlotKind::output:
-      return in(buffers.at(operands.input_count + binding.slot.index)->handle.get(), 0);
+      return in(buffers.at(operands.input_count + binding.slot.index), 0);
     case kernels::SlotKind::scratch:
-      return in(buffers.back()->handle.get(), operands.scratch_offset);
+      return in(buffers.back(), operands.scratch_offset);
     case kernels::SlotKind::table:
       break;
   }
-  return in(step.constants->get(), step.table_offset);
+  return {
+      .buffer = step.constants->get(), .offset = step.table_offset + binding.offset, .size = binding.size};
 }
 
 Owned<WGPUBindGroup> create_group(const Gpu& gpu, const kernels::Dispatch& dispatch,

@@ -14,6 +14,9 @@ inline constexpr std::size_t kMaxBindings = 1024;
 /// For each cache.
 inline constexpr std::size_t kMaxCacheBytes = 64 * kMiB;
 
+/// NVIDIA's driver allocates no more at once, whatever buffer limit it reports. Larger tensors take several.
+inline constexpr std::uint64_t kSegmentBytes = (std::uint64_t{4096} - 2) * kMiB;
+
 inline constexpr std::size_t kMaxPooledBuffers = 256;
 inline constexpr std::uint64_t kMaxPooledBytes = 512 * kMiB;
 

@@ -15,6 +15,13 @@ constexpr std::uint64_t kPadding = 16;
 
 }  // namespace
 
+Stretch Buffer::at(std::uint64_t offset) const {
+  if (segment_bytes == 0) return {handle.get(), offset, size - offset};
+  const std::uint64_t segment = offset / segment_bytes;
+  return {(segment == 0 ? handle : later_segments.at(segment - 1)).get(), offset % segment_bytes,
+          std::min((segment + 1) * segment_bytes, size) - offset};
+}
+
 Buffers::Buffers(const Gpu& gpu, Batch& batch, std::recursive_mutex& mutex,
                  std::function<void(const Buffer&)> on_release)
     : gpu_(gpu), batch_(batch), mutex_(mutex), on_release_(std::move(on_release)) {
@@ -80,14 +87,22 @@ void Buffers::expose(const std::shared_ptr<Buffer>& buffer) {
 std::unique_ptr<Buffer> Buffers::create(std::uint64_t size) {
   const WGPUBufferUsage usage = WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst;
   auto buffer = std::make_unique<Buffer>(Buffer{.size = size, .usage = usage, .id = ++last_id_});
+  const auto create_segments = [&] {
+    std::vector<Owned<WGPUBuffer>> later;
+    for (std::uint64_t at = segment_bytes_; at < size; at += segment_bytes_)
+      later.push_back(gpu_.create_buffer(std::min(size - at, segment_bytes_), usage));
+    buffer->handle = gpu_.create_buffer(std::min(size, segment_bytes_), usage);
+    buffer->segment_bytes = later.empty() ? 0 : segment_bytes_;
+    buffer->later_segments = std::move(later);
+  };
   batch_.make_room();
   try {
-    buffer->handle = gpu_.create_buffer(size, usage);
+    create_segments();
   } catch (const DeviceError&) {
     // Give back all the memory that we can, and try once more.
     while (!pool_.empty()) release_oldest();
     batch_.wait();
-    buffer->handle = gpu_.create_buffer(size, usage);
+    create_segments();
   }
   return buffer;
 }

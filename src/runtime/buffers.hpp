@@ -8,19 +8,31 @@
 #include <vector>
 
 #include "runtime/batch.hpp"
+#include "runtime/bounds.hpp"
 #include "runtime/gpu.hpp"
 
 namespace wgops::runtime {
 
-/// The one record of a WGPUBuffer, which every tensor in it shares.
+/// A place in a WGPUBuffer, and the bytes from there to its end.
+struct Stretch {
+  WGPUBuffer handle = nullptr;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
+
+/// The one record of a WGPUBuffer, which every tensor in it shares, or of several that act as one.
 struct Buffer {
   Owned<WGPUBuffer> handle;
+  std::vector<Owned<WGPUBuffer>> later_segments = {};
+  std::uint64_t segment_bytes = 0;  ///< 0 if `handle` is all of it
   std::uint64_t size = 0;
   WGPUBufferUsage usage = 0;
   std::uint64_t id = 0;          ///< never used again, unlike the handle's address
   std::uint64_t last_batch = 0;  ///< the last `Batch::number` that used it
   bool reusable = false;         ///< false once commands that we cannot see may use it
   bool foreign = false;          ///< the caller made it
+
+  Stretch at(std::uint64_t offset) const;
 
   /// Call it after each command that uses the buffer.
   void note_use(Batch& batch) {
@@ -51,6 +63,10 @@ class Buffers {
   /// Notes that the caller may hold the buffer from now on.
   void expose(const std::shared_ptr<Buffer>& buffer);
 
+  /// Larger buffers are made of segments of this size.
+  std::uint64_t segment_bytes() const { return segment_bytes_; }
+  void set_segment_bytes(std::uint64_t bytes) { segment_bytes_ = bytes; }
+
   std::size_t pooled_buffers() const { return pool_.size(); }
   std::uint64_t pooled_bytes() const { return pooled_bytes_; }
 
@@ -69,6 +85,7 @@ class Buffers {
   std::uint64_t pooled_bytes_ = 0;
   std::unordered_map<WGPUBuffer, std::weak_ptr<Buffer>> exposed_;
   std::uint64_t last_id_ = 0;
+  std::uint64_t segment_bytes_ = kSegmentBytes;
 };
 
 }  // namespace wgops::runtime

@@ -56,10 +56,10 @@ kernels::Target target_of(const Context& context, const Operands& operands, cons
                           const std::vector<Tensor>& outputs) {
   const auto place = [&](const Tensor& tensor) {
     const TensorState& state = Access::state(tensor);
-    return kernels::Placement{buffer_number(operands, state), state.offset, state.buffer->size,
-                              state.strides};
+    return kernels::Placement{buffer_number(operands, state), state.offset, state.buffer->size, state.strides,
+                              state.buffer->segment_bytes};
   };
-  kernels::Target target{.limits = context.gpu->limits()};
+  kernels::Target target{.limits = context.gpu->limits(), .segment_bytes = context.buffers.segment_bytes()};
   std::ranges::transform(inputs, std::back_inserter(target.inputs), place);
   std::ranges::transform(outputs, std::back_inserter(target.outputs), place);
   return target;
@@ -74,7 +74,7 @@ void write_key(std::string& text, const Call& call, const Operands& operands) {
     for (const Tensor& tensor : *side) {
       const TensorState& state = Access::state(tensor);
       key.add(state.spec.dtype, state.spec.shape, buffer_number(operands, state), state.offset,
-              state.buffer->size, state.strides);
+              state.buffer->size, state.buffer->segment_bytes, state.strides);
     }
   }
 }
@@ -94,7 +94,8 @@ kernels::Plan plan_call(const Context& context, const Call& call, const Operands
     with_context(fmt::format("{}: {}", op.name(), op.outputs[i].name), [&] {
       if (call.options.outputs.empty()) {
         target.outputs.push_back({.buffer = static_cast<int>(call.inputs.size() + i),
-                                  .capacity = context.buffers.capacity_for(outputs[i].bytes())});
+                                  .capacity = context.buffers.capacity_for(outputs[i].bytes()),
+                                  .segment_bytes = target.segment_bytes});
       } else if (!target.outputs[i].strides.empty()) {
         fail("an output must be dense, but this view has strides");
       }
@@ -115,6 +116,8 @@ void add_scratch(Context& context, Operands& operands, std::uint64_t bytes,
   if (!scratch.strides.empty()) fail("scratch must be dense, but this view has strides");
   if (scratch.spec.bytes() < bytes)
     fail("scratch has {} bytes, but {} are needed", scratch.spec.bytes(), bytes);
+  if (const std::uint64_t room = scratch.buffer->at(scratch.offset).size; room < bytes)
+    fail("scratch has {} bytes in one buffer, but {} are needed", room, bytes);
   if (scratch.offset % alignment != 0) {
     fail("scratch is at offset {}, but must be at a multiple of {}", scratch.offset, alignment);
   }

@@ -33,12 +33,13 @@ Owned<WGPUQuerySet> create_timestamps(const Gpu& gpu, std::uint32_t count) {
 std::vector<std::uint64_t> read_timestamps(Context& context, WGPUQuerySet queries, std::uint32_t count) {
   std::vector<std::uint64_t> ticks(count);
   const ReadRange all{0, std::as_writable_bytes(std::span(ticks))};
-  const Owned<WGPUBuffer> resolved =
-      context.gpu->create_buffer(all.into.size(), WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc);
+  const Buffer resolved{.handle = context.gpu->create_buffer(
+                            all.into.size(), WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc),
+                        .size = all.into.size()};
   // Some drivers resolve a timestamp before it is written, unless the work has finished.
   context.batch.wait();
-  wgpuCommandEncoderResolveQuerySet(context.batch.encoder(), queries, 0, count, resolved.get(), 0);
-  read_ranges(context, resolved.get(), {&all, 1});
+  wgpuCommandEncoderResolveQuerySet(context.batch.encoder(), queries, 0, count, resolved.handle.get(), 0);
+  read_ranges(context, resolved, {&all, 1});
   return ticks;
 }
 
@@ -50,6 +51,10 @@ kernels::Tuning tuning_of(const Device& device) {
   Context& context = *Access::context(device);
   const std::scoped_lock lock(context.mutex);
   return context.tuning;
+}
+
+void set_segment_bytes(const Device& device, std::uint64_t bytes) {
+  Access::context(device)->buffers.set_segment_bytes(bytes);
 }
 
 Tensor allocate_unpadded(const Device& device, std::uint64_t bytes) {
@@ -76,10 +81,16 @@ void copy_bytes(const Tensor& from, std::uint64_t from_offset, const Tensor& to,
   const std::uint64_t target_start = locate(target, to_offset, bytes);
   Context& context = *source.context;
   const std::scoped_lock lock(context.mutex);
-  wgpuCommandEncoderCopyBufferToBuffer(context.batch.encoder(), source.buffer->handle.get(), source_start,
-                                       target.buffer->handle.get(), target_start, bytes);
-  source.buffer->note_use(context.batch);
-  target.buffer->note_use(context.batch);
+  for (std::uint64_t at = 0; at < bytes;) {
+    const Stretch read = source.buffer->at(source_start + at);
+    const Stretch written = target.buffer->at(target_start + at);
+    const std::uint64_t length = std::min({read.size, written.size, bytes - at});
+    wgpuCommandEncoderCopyBufferToBuffer(context.batch.encoder(), read.handle, read.offset, written.handle,
+                                         written.offset, length);
+    source.buffer->note_use(context.batch);
+    target.buffer->note_use(context.batch);
+    at += length;
+  }
 }
 
 void read_scattered(const Tensor& tensor, std::span<const ByteRange> ranges, std::span<std::byte> bytes) {
@@ -90,7 +101,7 @@ void read_scattered(const Tensor& tensor, std::span<const ByteRange> ranges, std
     bytes = bytes.subspan(range.size);
   }
   const std::scoped_lock lock(state.context->mutex);
-  read_ranges(*state.context, state.buffer->handle.get(), reads);
+  read_ranges(*state.context, *state.buffer, reads);
 }
 
 std::vector<double> time_batches(std::span<const Prepared> calls, std::size_t calls_per_batch,

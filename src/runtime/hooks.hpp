@@ -28,6 +28,9 @@ kernels::Target target_for(const Device& device, const std::vector<Tensor>& inpu
 Prepared prepare_plan(const Device& device, kernels::Plan plan, const std::vector<Tensor>& inputs,
                       const std::vector<Tensor>& outputs);
 
+/// Makes small tensors lie in several buffers, as huge ones do. For a device that is not yet in use.
+void set_segment_bytes(const Device& device, std::uint64_t bytes);
+
 /// A uint8 tensor that fills its buffer exactly, as a caller's might. `bytes` is a multiple of 4.
 Tensor allocate_unpadded(const Device& device, std::uint64_t bytes);
 /// An unpadded view that starts `offset` bytes into `tensor`, a multiple of 4.

@@ -33,6 +33,10 @@ const TensorSpec& Tensor::spec() const { return state_->spec; }
 Device Tensor::device() const { return runtime::Access::device(state_->context); }
 
 WGPUBuffer Tensor::buffer() const {
+  if (const std::uint64_t segment = state_->buffer->segment_bytes; segment > 0) {
+    fail<Unsupported>("buffer: {} is larger than {} bytes, so it lies in several", to_string(spec()),
+                      segment);
+  }
   const std::scoped_lock lock(state_->context->mutex);
   state_->context->buffers.expose(state_->buffer);
   return state_->buffer->handle.get();
@@ -73,7 +77,7 @@ void Tensor::read(std::span<std::byte> bytes) const {
   const std::scoped_lock lock(state_->context->mutex);
   state_->context->gpu->health().check();
   const runtime::ReadRange all{offset(), bytes};
-  runtime::read_ranges(*state_->context, state_->buffer->handle.get(), {&all, 1});
+  runtime::read_ranges(*state_->context, *state_->buffer, {&all, 1});
 }
 
 void Tensor::expect_dtype(DType dtype) const {

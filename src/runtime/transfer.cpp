@@ -48,16 +48,18 @@ const std::byte* map_readback(Context& context, std::uint64_t bytes) {
 std::uint64_t staged_bytes(const ReadRange& range) { return round_up<std::uint64_t>(range.into.size(), 4); }
 
 /// The ranges take `bytes` in all, which is at most one chunk.
-void read_chunk(Context& context, WGPUBuffer buffer, std::span<const ReadRange> ranges, std::uint64_t bytes) {
+void read_chunk(Context& context, const Buffer& buffer, std::span<const ReadRange> ranges,
+                std::uint64_t bytes) {
   if (!context.readback || wgpuBufferGetSize(context.readback.get()) < bytes) {
     context.readback =
         context.gpu->create_buffer(std::bit_ceil(bytes), WGPUBufferUsage_MapRead | WGPUBufferUsage_CopyDst);
   }
   std::uint64_t at = 0;
   for (const ReadRange& range : ranges) {
-    wgpuCommandEncoderCopyBufferToBuffer(context.batch.encoder(), buffer, range.offset,
+    const Stretch from = buffer.at(range.offset);
+    wgpuCommandEncoderCopyBufferToBuffer(context.batch.encoder(), from.handle, from.offset,
                                          context.readback.get(), at, staged_bytes(range));
-    context.batch.watch(buffer);
+    context.batch.watch(from.handle);
     at += staged_bytes(range);
   }
   const std::byte* staged = map_readback(context, bytes);
@@ -74,19 +76,22 @@ void write_words(Context& context, const Buffer& buffer, std::uint64_t offset,
                  std::span<const std::byte> bytes) {
   if (context.batch.holds(buffer.last_batch)) context.batch.submit();
   const std::uint64_t chunk = chunk_bytes(context);
-  for (std::uint64_t at = 0; at < bytes.size(); at += chunk) {
-    context.batch.write(buffer.handle.get(), offset + at,
-                        bytes.subspan(at, std::min<std::uint64_t>(chunk, bytes.size() - at)));
+  for (std::uint64_t at = 0; at < bytes.size();) {
+    const Stretch to = buffer.at(offset + at);
+    const auto length = std::min<std::uint64_t>({chunk, to.size, bytes.size() - at});
+    context.batch.write(to.handle, to.offset, bytes.subspan(at, length));
+    at += length;
   }
 }
 
-void read_ranges(Context& context, WGPUBuffer buffer, std::span<const ReadRange> ranges) {
+void read_ranges(Context& context, const Buffer& buffer, std::span<const ReadRange> ranges) {
   const std::uint64_t chunk = chunk_bytes(context);
   std::vector<ReadRange> pieces;
   std::uint64_t bytes = 0;
   for (const ReadRange& range : ranges) {
     for (std::uint64_t at = 0; at < range.into.size();) {
-      const std::uint64_t length = std::min<std::uint64_t>(chunk - bytes, range.into.size() - at);
+      const auto length =
+          std::min<std::uint64_t>({chunk - bytes, buffer.at(range.offset + at).size, range.into.size() - at});
       pieces.push_back({range.offset + at, range.into.subspan(at, length)});
       bytes += staged_bytes(pieces.back());
       at += length;

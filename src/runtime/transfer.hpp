@@ -20,6 +20,6 @@ void write_words(Context& context, const Buffer& buffer, std::uint64_t offset,
                  std::span<const std::byte> bytes);
 
 /// After every command so far. The buffer holds each range's end rounded up to 4.
-void read_ranges(Context& context, WGPUBuffer buffer, std::span<const ReadRange> ranges);
+void read_ranges(Context& context, const Buffer& buffer, std::span<const ReadRange> ranges);
 
 }  // namespace wgops::runtime

@@ -7,9 +7,11 @@
 #include <map>
 
 #include "core/fail.hpp"
+#include "harness/test.hpp"
 #include "kernels/placed_run.hpp"
 #include "kernels/random_request.hpp"
 #include "ops/operator.hpp"
+#include "runtime/hooks.hpp"
 
 namespace wgops::test {
 namespace {
@@ -112,6 +114,23 @@ TEST_CASE("random Tiles agree with the reference") { check_operator("Tile"); }
 TEST_CASE("random Wheres agree with the reference") { check_operator("Where"); }
 TEST_CASE("random BiasAdds agree with the reference") { check_operator("BiasAdd"); }
 TEST_CASE("random Resizes agree with the reference") { check_operator("Resize"); }
+
+TEST_CASE("random problems agree with the reference where a tensor lies in several buffers") {
+  const Device gpu;
+  runtime::set_segment_bytes(gpu, 16384);
+  for (const std::string_view op : {"Transpose", "Tile", "Where", "BiasAdd", "Resize"}) {
+    std::int64_t round = 0;
+    for (std::int64_t left = setting("WGOPS_ROUNDS", 24) / 6; left > 0; ++round) {
+      Random random(setting("WGOPS_SEED", 1) * 1000003 + round);
+      const cases::Case test = cases::make_case("seams", random_request(op, random, 40000), round);
+      if (std::max(test.request.inputs.back().bytes(), test.request.outputs[0].bytes()) <= 16384) continue;
+      const harness::Outcome outcome = harness::test_case(gpu, test, {.unprepared = true});
+      INFO(cases::to_case_file({&test, 1}));
+      CHECKED_ELSE(outcome.passed()) FAIL_CHECK(outcome.message);
+      --left;
+    }
+  }
+}
 
 TEST_CASE("every variant belongs to an operator, so the random tests reach it") {
   for (const kernels::Variant& variant : kernels::all_variants()) {

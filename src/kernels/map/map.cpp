@@ -153,4 +153,12 @@ void emit_map(Planner& planner, std::string_view variant, const Expression& expr
   });
 }
 
+std::int64_t copy_to_scratch(Planner& planner, Slot slot, ByteRange range) {
+  const std::int64_t begin = round_down(range.begin, 4);
+  const Shape words{ceil_div(range.end - begin, 4)};
+  const View copy = planner.allocate(words, DType::uint32);
+  emit_map(planner, "map_runs", load({slot, DType::uint32, begin, {4}}), words, copy);
+  return copy.offset - begin;
+}
+
 }  // namespace wgops::kernels

@@ -32,4 +32,7 @@ void plan_map(Planner& planner, const Expression& expression, const Shape& shape
 void emit_map(Planner& planner, std::string_view variant, const Expression& expression, const Shape& shape,
               const View& output);
 
+/// Copies the words that hold `range` to scratch. Returns where byte 0 of the slot's buffer would be there.
+std::int64_t copy_to_scratch(Planner& planner, Slot slot, ByteRange range);
+
 }  // namespace wgops::kernels

@@ -17,7 +17,8 @@ bool fits(const Planner& planner, const View& view, const Shape& shape) {
   return planner.fits(view.slot, reach(view, shape));
 }
 
-/// Halves the box along the axis that reaches furthest, on either side, until both sides fit a binding.
+/// Cuts the box along the axis that reaches furthest, at a seam or else in half, until both sides fit a
+/// binding.
 void emit_boxes(Planner& planner, const Permutation& box, bool blocks) {
   const bool input_fits = fits(planner, box.input, box.shape);
   if (input_fits && fits(planner, box.output, box.shape)) {
@@ -29,12 +30,16 @@ void emit_boxes(Planner& planner, const Permutation& box, bool blocks) {
     }
     return;
   }
-  const Ints& strides = input_fits ? box.output.strides : box.input.strides;
+  const View& side = input_fits ? box.output : box.input;
+  const Ints& strides = side.strides;
   const std::size_t axis = std::ranges::max(box.output_order(), {},
                                             [&](std::size_t a) { return (box.shape[a] - 1) * strides[a]; });
   const std::int64_t half = box.shape[axis] / 2;
   Ints start(box.shape.size(), 0);
   start[axis] = half > 64 ? round_up(half, 64) : half;
+  if (const std::optional<std::int64_t> seam = planner.seam(side.slot, reach(side, box.shape))) {
+    start[axis] = std::clamp<std::int64_t>((*seam - side.offset) / strides[axis], 1, box.shape[axis] - 1);
+  }
 
   Permutation part = box;
   part.shape[axis] = start[axis];
