@@ -67,7 +67,7 @@ add_custom_command(OUTPUT generated/shaders.inc
 
 add_library(wgops STATIC generated/shaders.inc)
 add_library(wgops::wgops ALIAS wgops)
-wgops_sources(wgops src/core src/kernels src/ops src/runtime)
+wgops_sources(wgops src/core src/kernels src/fusion src/ops src/graph src/runtime)
 target_compile_features(wgops PUBLIC cxx_std_20)
 target_include_directories(wgops PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
                            PRIVATE "${PROJECT_BINARY_DIR}/generated")
@@ -80,11 +80,20 @@ if(WGOPS_BUILD_CLI OR WGOPS_BUILD_TESTS)
   wgops_support_library(wgops_cases src/cases src/reference)
   target_link_libraries(wgops_cases PUBLIC wgops)
 
-  set(ZLIB_FIND_QUIETLY ON)  # Protobuf looks for it, but its shared library does not need that
   find_package(Protobuf CONFIG REQUIRED)
   find_package(ONNX CONFIG REQUIRED)
+  wgops_support_library(wgops_onnx src/onnx_reader)
+  add_library(wgops::onnx ALIAS wgops_onnx)
+  set_target_properties(wgops_onnx PROPERTIES EXPORT_NAME onnx)
+  target_link_libraries(wgops_onnx PUBLIC wgops
+                        PRIVATE $<BUILD_INTERFACE:ONNX::onnx_proto> $<BUILD_INTERFACE:protobuf::libprotobuf>)
+
+  find_package(PNG REQUIRED)
+  find_package(libjpeg-turbo 3 CONFIG REQUIRED)
+  find_library(Exif_LIBRARY exif REQUIRED)
   wgops_support_library(wgops_io src/io)
-  target_link_libraries(wgops_io PUBLIC wgops_cases PRIVATE ONNX::onnx_proto protobuf::libprotobuf)
+  target_link_libraries(wgops_io PUBLIC wgops_cases wgops_onnx
+                        PRIVATE PNG::PNG libjpeg-turbo::turbojpeg "${Exif_LIBRARY}")
 
   find_package(Threads REQUIRED)
   wgops_support_library(wgops_harness src/harness)

@@ -15,6 +15,10 @@ dependencies:
   - cli11=2.7.2
   - fmt=12.2.0
   - catch2=3.16.0
+  - libpng=1.6.59
+  - libjpeg-turbo=3.2.0
+  - libexif=0.6.26
+  - zlib=1.3.2
   - libonnx=1.22.0
   - libprotobuf=7.35.1
   - onnx=1.22.0

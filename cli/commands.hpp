@@ -29,6 +29,7 @@ struct Options {
   std::string preset;
   std::string variant;
   std::vector<std::string> tunables;  ///< NAME=VALUE
+  std::vector<std::string> extents;   ///< SYMBOL=EXTENT
   bool unprepared = false;
   bool sampled = false;
   std::optional<std::uint64_t> offset;
@@ -53,6 +54,8 @@ struct Options {
 Status list_devices(const Options& options, Console& console);
 Status list_operators(const Options& options, Console& console);
 Status run(const Options& options, Console& console);
+/// Not for users: it is how the Python package reads a model.
+Status stream_graph(const Options& options, Console& console);
 Status test(const Options& options, Console& console);
 Status bench(const Options& options, Console& console);
 Status tune(const Options& options, Console& console);

@@ -13,6 +13,7 @@ void print_adapter(std::size_t position, const AdapterInfo& adapter, Console& co
   console.line(fmt::format("  buffer             {} bytes", limits.max_buffer_bytes));
   console.line(fmt::format("  storage binding    {} bytes, at a multiple of {}", limits.max_binding_bytes,
                            limits.binding_alignment));
+  console.line(fmt::format("  storage buffers    {} a shader", limits.max_storage_buffers));
   console.line(fmt::format("  workgroup          {} invocations, {} bytes of memory",
                            limits.max_workgroup_size, limits.max_workgroup_bytes));
   console.line(fmt::format("  grid               {} workgroups a dimension", limits.max_workgroups));
@@ -26,8 +27,10 @@ void print_entry(std::string_view name, std::string_view text, Console& console)
 
 void print_operands(std::string_view heading, const std::vector<ops::Operand>& operands, Console& console) {
   console.line(heading);
-  for (const auto& [name, alias, summary] : operands) {
-    print_entry(alias.empty() ? std::string(name) : fmt::format("{} (or {})", name, alias), summary, console);
+  for (const ops::Operand& operand : operands) {
+    std::string name = fmt::format("{}{}", operand.name, operand.repeats ? "_0, ..." : "");
+    if (!operand.alias.empty()) name += fmt::format(" (or {})", operand.alias);
+    print_entry(name, operand.summary, console);
   }
 }
 
@@ -36,9 +39,11 @@ void print_contract(const ops::Operator& op, Console& console) {
   print_operands("inputs", op.inputs, console);
   print_operands("outputs", op.outputs, console);
   if (!op.attributes.empty()) console.line("attributes");
-  for (const auto& [name, summary, is_operand] : op.attributes) {
-    print_entry(name, fmt::format("{}{}", summary, is_operand ? "; may also be given as an input" : ""),
-                console);
+  for (const ops::AttributeInfo& attribute : op.attributes) {
+    print_entry(
+        attribute.name,
+        fmt::format("{}{}", attribute.summary, attribute.is_operand ? "; may also be given as an input" : ""),
+        console);
   }
   console.line("variants");
   for (const std::string_view name : op.variants) {
@@ -70,7 +75,7 @@ Status list_operators(const Options& options, Console& console) {
     return Status::success;
   }
   for (const ops::Operator* op : ops::all_operators())
-    console.line(fmt::format("{:<23} {}", op->id, op->summary));
+    console.line(fmt::format("{:<24} {}", op->id, op->summary));
   return Status::success;
 }
 

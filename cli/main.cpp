@@ -81,9 +81,10 @@ class Grammar {
 
   /// Returns the PATH option.
   CLI::Option* add_case_options(CLI::App& command) {
-    CLI::Option* paths =
-        command.add_option("PATH", options_.paths, "Case files, folders of them, or ONNX test folders")
-            ->type_name("");
+    CLI::Option* paths = command
+                             .add_option("PATH", options_.paths,
+                                         "Case files, folders of them, .onnx models, or ONNX test folders")
+                             ->type_name("");
     command.add_option("--op", options_.op, "The operator, for files that name none")->type_name("OP");
     command.add_option("--filter", options_.filter, "Only the cases with this text in their name")
         ->type_name("TEXT");
@@ -91,6 +92,8 @@ class Grammar {
         .add_option("--preset", options_.preset,
                     "Only the cases of this preset: smoke, model, edge, stress or all")
         ->type_name("NAME");
+    add_repeatable(command, "--dim", options_.extents, "SYMBOL=EXTENT",
+                   "The extent of a model's symbolic dimension", false);
     command.add_flag("--unprepared", options_.unprepared,
                      "Use the shaders of a plain call, with no extents baked in");
     add_kernel_options(command);
@@ -116,19 +119,18 @@ class Grammar {
   }
 
   void add_run() {
-    CLI::App& command = add_command("run", run, "Run one operator on .npy files",
+    CLI::App& command = add_command("run", run, "Run an operator or a model on .npy files and pictures",
                                     "wgops run Transpose -i x=in.npy -a perm=[1,0] -o y=out.npy");
-    command.add_option("OP", options_.op, "An operator, or a .onnx model of one node")
-        ->type_name("")
-        ->required();
-    add_repeatable(command, "-i,--input", options_.inputs, "NAME=FILE", "An input, as .npy or as ONNX's .pb",
-                   true);
+    command.add_option("OP", options_.op, "An operator, or a .onnx model")->type_name("")->required();
+    add_repeatable(command, "-i,--input", options_.inputs, "NAME=FILE",
+                   "An input, as .npy, PNG, JPEG or ONNX's .pb", true);
     add_repeatable(command, "-a,--attribute", options_.attributes, "NAME=VALUE",
                    "An attribute: JSON or a bare word", true);
-    add_repeatable(command, "-o,--output", options_.outputs, "NAME=FILE", "An output, as .npy", true);
+    add_repeatable(command, "-o,--output", options_.outputs, "NAME=FILE", "An output, as .npy or .png", true);
     command.get_option("--output")->required();
     add_kernel_options(command);
     add_tuning(command);
+    add_command("stream-graph", stream_graph, "", "").group("")->add_option("MODEL", options_.op)->required();
   }
 
   void add_test() {

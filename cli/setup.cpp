@@ -22,7 +22,8 @@ Limits no_limits() {
           .binding_alignment = 1,
           .max_workgroup_bytes = kMost,
           .max_workgroup_size = kMost,
-          .max_workgroups = kMost};
+          .max_workgroups = kMost,
+          .max_storage_buffers = kMost};
 }
 
 }  // namespace
@@ -53,11 +54,19 @@ KernelChoice forced_kernel(const Options& options) {
 
 std::vector<cases::Case> load_cases(const Options& options, Console& console) {
   const std::vector<std::filesystem::path> paths(options.paths.begin(), options.paths.end());
-  std::vector<cases::Case> all = cases::load_cases(paths, {.op = options.op,
-                                                           .filter = options.filter,
-                                                           .preset = options.preset,
-                                                           .is_tunable = kernels::is_tunable,
-                                                           .load_model = io::load_onnx_cases});
+  Attributes extents;
+  for (const std::string& assignment : options.extents) {
+    const auto [symbol, text] = split_assignment("--dim", assignment);
+    extents[symbol] = with_context("--dim " + symbol, [&] { return cases::parse_attribute(text); });
+  }
+  std::vector<cases::Case> all =
+      cases::load_cases(paths, {.op = options.op,
+                                .filter = options.filter,
+                                .preset = options.preset,
+                                .is_tunable = kernels::is_tunable,
+                                .load_model = [&](const std::filesystem::path& model) {
+                                  return io::load_onnx_cases(model, extents);
+                                }});
   if (all.empty()) {
     fail("no case found in {}{}{}", fmt::join(options.paths, ", "),
          options.filter.empty() ? "" : fmt::format(" with '{}' in its name", options.filter),

@@ -1,7 +1,7 @@
 # The installed package. Its libraries go to folders of their own, where they shadow none of the consumer's:
 #   lib/wgops/webgpu   wgpu-native
 #   lib/wgops/stdlib   the C++ library of the build's environment, for systems whose own is older
-#   lib/wgops/cli      what else the command needs
+#   lib/wgops/cli      what else the command and wgops::onnx need
 include(CMakePackageConfigHelpers)
 include(cmake/install_licenses.cmake)
 
@@ -36,7 +36,7 @@ if(WGOPS_BUILD_CLI)
   install(CODE "set(command [[$<TARGET_FILE:wgops_cli>]])
                 set(CMAKE_OBJDUMP [[${CMAKE_OBJDUMP}]])")
   install(SCRIPT cmake/install_cli_libraries.cmake)
-  wgops_install_licenses(cli11 libonnx libprotobuf libabseil libzlib)
+  wgops_install_licenses(cli11 libonnx libprotobuf libabseil libzlib libpng libjpeg-turbo libexif)
 endif()
 
 if(SKBUILD)
@@ -45,6 +45,9 @@ if(SKBUILD)
 endif()
 
 install(TARGETS wgops EXPORT wgops DESTINATION lib INCLUDES DESTINATION include)
+if(WGOPS_BUILD_CLI)
+  install(TARGETS wgops_onnx EXPORT wgops DESTINATION lib)
+endif()
 install(DIRECTORY include/wgops DESTINATION include)
 install(FILES "${WgpuNative_INCLUDE_DIR}/webgpu.h" "${WgpuNative_INCLUDE_DIR}/wgpu.h"
         DESTINATION include/wgops/webgpu)

@@ -8,9 +8,9 @@ namespace {
 using wgops::ops::Operand;
 
 void print_operands(std::string_view role, const std::vector<Operand>& operands) {
-  for (const auto& [name, alias, summary] : operands) {
-    fmt::print("| `{}`{} | {} | {} |\n", name, alias.empty() ? "" : fmt::format(" or `{}`", alias), role,
-               summary);
+  for (const Operand& operand : operands) {
+    fmt::print("| `{}{}{} | {} | {} |\n", operand.name, operand.repeats ? "_0` and so on" : "`",
+               operand.alias.empty() ? "" : fmt::format(" or `{}`", operand.alias), role, operand.summary);
   }
 }
 
@@ -29,8 +29,9 @@ int main() try {
                op->id, op->summary, op->dtypes);
     print_operands("input", op->inputs);
     print_operands("output", op->outputs);
-    for (const auto& [name, summary, is_operand] : op->attributes) {
-      fmt::print("| `{}` | {} | {} |\n", name, is_operand ? "host operand" : "attribute", summary);
+    for (const wgops::ops::AttributeInfo& attribute : op->attributes) {
+      fmt::print("| `{}` | {} | {} |\n", attribute.name, attribute.is_operand ? "host operand" : "attribute",
+                 attribute.summary);
     }
   }
 } catch (const std::exception& error) {

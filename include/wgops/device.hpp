@@ -136,7 +136,8 @@ class Device {
   Tensor view(WGPUBuffer buffer, const TensorSpec& spec, std::uint64_t offset = 0,
               const Ints& byte_strides = {}) const;
 
-  /// Runs an operator by name. Its shaders serve other extents too.
+  /// Runs an operator by name. Its shaders serve other extents too. The output of a Reshape and its like
+  /// shares the memory of a dense input, unless `options` supplies one.
   std::vector<Tensor> call(std::string_view op, const std::vector<Tensor>& inputs,
                            const Attributes& attributes = {}, const CallOptions& options = {}) const;
   /// Does everything but run it. May compile a shader for these very extents.

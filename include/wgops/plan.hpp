@@ -28,7 +28,8 @@ struct Limits {
   std::uint32_t binding_alignment = 256;
   std::uint32_t max_workgroup_bytes = 16384;
   std::uint32_t max_workgroup_size = 256;
-  std::uint32_t max_workgroups = 65535;  ///< per dimension
+  std::uint32_t max_workgroups = 65535;   ///< per dimension
+  std::uint32_t max_storage_buffers = 8;  ///< per shader
 
   bool operator==(const Limits&) const = default;
 };

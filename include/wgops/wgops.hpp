@@ -3,6 +3,8 @@
 // The whole public API.
 #include <wgops/device.hpp>
 #include <wgops/error.hpp>
+#include <wgops/graph.hpp>
+#include <wgops/model.hpp>
 #include <wgops/ops/bias_add.hpp>
 #include <wgops/ops/resize.hpp>
 #include <wgops/ops/tile.hpp>

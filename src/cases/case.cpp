@@ -1,7 +1,11 @@
 #include "cases/case.hpp"
 
+#include <algorithm>
+
+#include "core/attributes.hpp"
 #include "core/fail.hpp"
-#include "ops/operator.hpp"
+#include "graph/plan.hpp"
+#include "reference/graph.hpp"
 
 namespace wgops::cases {
 
@@ -9,6 +13,43 @@ std::string Case::where() const { return name.empty() ? file : fmt::format("{}: 
 
 void Case::check() const {
   if (error) std::rethrow_exception(error);
+}
+
+std::string Case::input_name(std::size_t position) const {
+  return network ? network->device_input_names()[position]
+                 : operand_name(ops::get_operator(request.op).inputs, position);
+}
+
+std::string Case::output_name(std::size_t position) const {
+  return network ? network->output_names()[position]
+                 : operand_name(ops::get_operator(request.op).outputs, position);
+}
+
+std::optional<std::int64_t> Case::index_range(std::size_t input) const {
+  const auto extent = [](const Request& gather) {
+    const Shape& shape = gather.inputs[0].shape;
+    const std::int64_t axis = get_int(gather.attributes, "axis").value_or(0);
+    return shape[axis < 0 ? axis + std::ssize(shape) : axis];
+  };
+  if (!network)
+    return request.op == "ai.onnx.Gather" && input == 1 ? std::optional(extent(request)) : std::nullopt;
+  for (std::size_t i = 0; i < network->nodes.size(); ++i) {
+    const graph::Node& node = network->nodes[i];
+    if (node.op->name() != "Gather" || network->names[node.inputs[1]] != input_name(input)) continue;
+    if (const std::optional<Request> own = graph::resolve(*network, request).requests[i]) return extent(*own);
+  }
+  return {};
+}
+
+void draw_indices(Case& test) {
+  for (std::size_t i = 0; i < test.inputs.size(); ++i) {
+    if (!std::holds_alternative<fill::Varied>(test.inputs[i]) &&
+        !std::holds_alternative<fill::Bits>(test.inputs[i]))
+      continue;
+    const std::int64_t extent =
+        std::min<std::int64_t>(test.index_range(i).value_or(0), std::numeric_limits<std::int32_t>::max());
+    if (extent > 0) test.inputs[i] = fill::RandomIntegers{i, -extent, extent};
+  }
 }
 
 Case failed_case(std::string file, std::string name) {
@@ -21,16 +62,18 @@ Case failed_case(std::string file, std::string name) {
   return test;
 }
 
-Case make_case(std::string name, Request request, std::uint64_t seed) {
-  request.outputs = infer_outputs(request);
-  request.op = ops::get_operator(request.op).id;
-  Case test{.name = std::move(name), .request = std::move(request)};
-  const bool only_moves = reference::arithmetic_error(test.request) == 0;
+Case make_case(std::string name, Request request, std::uint64_t seed,
+               std::shared_ptr<const graph::Network> network) {
+  request.outputs = graph::infer(network.get(), request);
+  if (!network) request.op = ops::get_operator(request.op).id;
+  const bool only_moves = !network && reference::accuracy(request).moves;
+  Case test{.name = std::move(name), .request = std::move(request), .network = std::move(network)};
   for (std::size_t i = 0; i < test.request.inputs.size(); ++i) {
     const std::uint64_t own = seed * test.request.inputs.size() + i;
     test.inputs.push_back(only_moves ? Fill(fill::Bits{own}) : Fill(fill::Varied{own}));
   }
-  test.outputs.resize(test.request.outputs.size(), {.allow_nan = only_moves});
+  test.outputs.resize(test.request.outputs.size(), {.allow_nan = true});
+  draw_indices(test);
   return test;
 }
 
@@ -48,28 +91,35 @@ std::vector<HostTensor> expected_outputs(const Case& test, std::span<const HostT
   test.check();
   bool all_given = true;
   for (const Expectation& output : test.outputs) all_given = all_given && output.data;
-  auto outputs =
-      all_given ? std::vector<HostTensor>(test.outputs.size()) : reference::evaluate(test.request, inputs);
+  std::vector<HostTensor> outputs(test.outputs.size());
+  if (!all_given)
+    outputs = test.network ? reference::evaluate(*test.network, test.request, inputs)
+                           : reference::evaluate(test.request, inputs);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (test.outputs[i].data) outputs[i] = make_tensor(test.request.outputs[i], *test.outputs[i].data);
   }
   return outputs;
 }
 
-HostTensor expected_sample(const Case& test, std::span<const std::uint64_t> indices) {
+HostTensor expected_sample(const Case& test, std::span<const std::uint64_t> indices, std::size_t output) {
   test.check();
-  if (const std::optional<Fill>& data = test.outputs[0].data) {
-    const reference::Source source = make_source(test.request.outputs[0], *data);
-    HostTensor sample({test.request.outputs[0].dtype, {std::ssize(indices)}});
+  if (const std::optional<Fill>& data = test.outputs[output].data) {
+    const reference::Source source = make_source(test.request.outputs[output], *data);
+    HostTensor sample({test.request.outputs[output].dtype, {std::ssize(indices)}});
     for (std::size_t i = 0; i < indices.size(); ++i) sample.set_bits(i, source(indices[i]));
     return sample;
   }
+  const std::vector<reference::Source> sources = input_sources(test);
+  return test.network ? reference::sample(*test.network, test.request, sources, indices, output)
+                      : reference::sample(test.request, sources, indices, output);
+}
+
+std::vector<reference::Source> input_sources(const Case& test) {
   std::vector<reference::Source> sources;
   sources.reserve(test.inputs.size());
-  for (std::size_t i = 0; i < test.inputs.size(); ++i) {
+  for (std::size_t i = 0; i < test.inputs.size(); ++i)
     sources.push_back(make_source(test.request.inputs[i], test.inputs[i]));
-  }
-  return reference::sample(test.request, sources, indices);
+  return sources;
 }
 
 }  // namespace wgops::cases

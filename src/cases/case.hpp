@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cases/fill.hpp"
+#include "graph/network.hpp"
 
 namespace wgops::cases {
 
@@ -23,6 +24,9 @@ struct Expectation {
       false;  ///< the tolerances hold even for an operator that only moves data, as in ONNX's tests
 };
 
+/// `Request::op` for a graph, in reports and in files.
+inline constexpr std::string_view kGraphOp = "Graph";
+
 using TunableSpace = std::map<std::string, Ints, std::less<>>;
 
 /// A test or benchmark case. It holds recipes, not tensors, so it is small whatever its shapes.
@@ -35,6 +39,8 @@ struct Case {
 
   /// Valid, with the operator's full id, host-read operands as attributes, and `outputs` filled in.
   Request request;
+  /// If set, the case runs this: `request` is then as `graph::resolve` takes it, and its `op` only a label.
+  std::shared_ptr<const graph::Network> network = {};
   std::vector<Fill> inputs;          ///< one for each of `request.inputs`
   std::vector<Expectation> outputs;  ///< one for each of `request.outputs`
 
@@ -49,6 +55,12 @@ struct Case {
   std::string where() const;
   /// Throws `error`, if there is one.
   void check() const;
+
+  std::string input_name(std::size_t position) const;
+  std::string output_name(std::size_t position) const;
+  /// For an input that holds a Gather's indices, the extent that they choose from. Its contents then decide
+  /// the work that is done, so noise cannot stand for them.
+  std::optional<std::int64_t> index_range(std::size_t input) const;
 };
 
 /// A case that holds the exception being handled, with the file and the name put in front of its message.
@@ -56,16 +68,20 @@ Case failed_case(std::string file, std::string name = {});
 
 /// A case for a request, checked against the reference: `fill::Bits` inputs if the operator only moves data,
 /// otherwise `fill::Varied`. Throws for an invalid request.
-Case make_case(std::string name, Request request, std::uint64_t seed = 0);
+Case make_case(std::string name, Request request, std::uint64_t seed = 0,
+               std::shared_ptr<const graph::Network> network = {});
+/// Gives each input of indices that has the default fill one that stays in range.
+void draw_indices(Case& test);
 
 /// These allocate, so check the sizes against the device first.
 std::vector<HostTensor> make_inputs(const Case& test);
 /// Each output's own data, or else the reference's result for `inputs`.
 std::vector<HostTensor> expected_outputs(const Case& test, std::span<const HostTensor> inputs);
-/// The expected elements of the first output at the flat `indices`, as a tensor of rank 1. Makes no input.
-HostTensor expected_sample(const Case& test, std::span<const std::uint64_t> indices);
+/// The expected elements of an output at the flat `indices`, as a tensor of rank 1. Makes no input.
+HostTensor expected_sample(const Case& test, std::span<const std::uint64_t> indices, std::size_t output = 0);
+std::vector<reference::Source> input_sources(const Case& test);
 
-/// The text of a case file that reads back as these cases, which are of one operator.
+/// The text of a case file that reads back as these cases, which are of one operator, or all graphs.
 std::string to_case_file(std::span<const Case> cases);
 
 }  // namespace wgops::cases

@@ -10,6 +10,7 @@
 #include "core/fail.hpp"
 #include "core/shape.hpp"
 #include "reference/convert.hpp"
+#include "reference/graph.hpp"
 
 namespace wgops::cases {
 namespace {
@@ -97,30 +98,25 @@ Shape position_of(std::uint64_t index, const Shape& shape) {
 Tolerance tolerance_for(const Case& test, std::size_t output) {
   test.check();
   const Expectation& expected = test.outputs.at(output);
-  const double error = reference::arithmetic_error(test.request);
-  Tolerance tolerance{.allow_nan = expected.allow_nan};
-  if (error == 0 && !expected.by_value) {
-    tolerance.bitwise = true;
-    return tolerance;
-  }
-  if (expected.tolerance || expected.relative_tolerance) {
-    tolerance.absolute = expected.tolerance.value_or(0);
-    tolerance.relative = expected.relative_tolerance.value_or(0);
-    return tolerance;
-  }
   const DType dtype = test.request.outputs[output].dtype;
-  if (!is_float(dtype)) {
-    tolerance.absolute = 1;
-    return tolerance;
-  }
+  const Tolerance stated{false, expected.tolerance.value_or(0), expected.relative_tolerance.value_or(0),
+                         expected.allow_nan};
+  if (expected.by_value) return stated;
+  const reference::Accuracy accuracy =
+      test.network ? reference::accuracy(*test.network, test.request, input_sources(test), output)
+                   : reference::accuracy(test.request);
+  if (accuracy.moves || (!is_float(dtype) && accuracy.of_inputs == 0 && accuracy.absolute == 0))
+    return {.bitwise = true, .allow_nan = expected.allow_nan};
+  if (expected.tolerance || expected.relative_tolerance) return stated;
+  if (!is_float(dtype)) return {false, std::max(accuracy.absolute, 1.0), accuracy.relative};
+
   double largest = 0;
-  for (std::size_t i = 0; i < test.inputs.size(); ++i) {
+  for (std::size_t i = 0; i < test.inputs.size() && accuracy.of_inputs > 0; ++i) {
     largest = std::max(largest, magnitude(test.request.inputs[i], test.inputs[i]));
   }
   // One step of the dtype, for a value that lies near a tie. WGSL may flush float32 subnormals to zero.
-  tolerance.relative = decode(dtype, encode(dtype, 1) + 1) - 1;
-  tolerance.absolute = error * largest + std::max(decode(dtype, 1), 0x1p-124);
-  return tolerance;
+  return {false, accuracy.absolute + accuracy.of_inputs * largest + std::max(decode(dtype, 1), 0x1p-124),
+          accuracy.relative + reference::last_place(dtype), expected.allow_nan};
 }
 
 std::string to_string(const Mismatch& mismatch) {

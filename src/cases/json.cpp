@@ -169,8 +169,8 @@ Attribute Json::attribute() const {
     return number();
   if (is_string()) return string();
   if (!is_array()) must_be("a number, a string or a list of numbers");
-  if (size() > kMaxHostOperandElements)
-    must_be(fmt::format("a list of at most {} numbers", kMaxHostOperandElements));
+  if (size() > ops::kMaxHostOperandElements)
+    must_be(fmt::format("a list of at most {} numbers", ops::kMaxHostOperandElements));
   const auto is_integer = [](const json& value) { return is_int64(value) || from_text<std::int64_t>(value); };
   if (std::all_of(value_->begin(), value_->end(), is_integer)) return integers();
   Floats values(size());

@@ -2,27 +2,37 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <cmath>
 #include <limits>
 
 #include "cases/json.hpp"
-#include "core/dtype.hpp"
 #include "core/fail.hpp"
-#include "core/shape.hpp"
 
 namespace wgops::cases {
 namespace {
 
-std::vector<std::string_view> names_of(std::span<const ops::Operand> operands) {
-  std::vector<std::string_view> names(operands.size());
-  std::ranges::transform(operands, names.begin(), &ops::Operand::name);
+std::vector<std::string> names_of(std::span<const ops::Operand> operands) {
+  std::vector<std::string> names;
+  for (const ops::Operand& operand : operands)
+    names.push_back(fmt::format("{}{}", operand.name, operand.repeats ? "_0 and so on" : ""));
   return names;
 }
 
-std::vector<std::string_view> input_names(const ops::Operator& op) {
-  std::vector<std::string_view> names = names_of(op.inputs);
+/// The number in NAME_0, NAME_1 and so on.
+std::optional<std::size_t> repeat_number(std::string_view stem, std::string_view name) {
+  if (!name.starts_with(stem) || name.size() < stem.size() + 2 || name[stem.size()] != '_') return {};
+  std::size_t number = 0;
+  const auto [end, error] = std::from_chars(&name[stem.size() + 1], std::to_address(name.end()), number);
+  return error == std::errc{} && end == std::to_address(name.end()) && number < ops::kMaxOperands
+             ? std::optional(number)
+             : std::nullopt;
+}
+
+std::vector<std::string> input_names(const ops::Operator& op) {
+  std::vector<std::string> names = names_of(op.inputs);
   for (const ops::AttributeInfo& attribute : op.attributes) {
-    if (attribute.is_operand) names.push_back(attribute.name);
+    if (attribute.is_operand) names.emplace_back(attribute.name);
   }
   return names;
 }
@@ -43,32 +53,8 @@ Attribute parse_attribute(std::string_view text) {
   });
 }
 
-void check_host_operand(const TensorSpec& spec) {
-  if (spec.shape.size() > 1 || spec.dtype == DType::boolean || spec.elements() > kMaxHostOperandElements) {
-    fail("got {}, but the host reads a list of at most {} numbers", to_string(spec), kMaxHostOperandElements);
-  }
-}
-
-Attribute to_attribute(const HostTensor& tensor) {
-  check_host_operand(tensor.spec);
-  const DType dtype = tensor.spec.dtype;
-  Ints ints;
-  Floats floats;
-  for (std::uint64_t i = 0; i < tensor.spec.elements(); ++i) {
-    const std::uint64_t bits = tensor.bits(i);
-    if (is_float(dtype)) {
-      floats.push_back(decode(dtype, bits));
-    } else if (dtype == DType::uint64 && bits > std::numeric_limits<std::int64_t>::max()) {
-      fail("{} is too large", bits);
-    } else {
-      ints.push_back(dtype_size(dtype) == 8 ? static_cast<std::int64_t>(bits)
-                                            : static_cast<std::int64_t>(decode(dtype, bits)));
-    }
-  }
-  return is_float(dtype) ? Attribute(floats) : Attribute(ints);
-}
-
 std::optional<std::size_t> find_operand(std::span<const ops::Operand> operands, std::string_view name) {
+  if (!operands.empty() && operands[0].repeats) return repeat_number(operands[0].name, name);
   for (std::size_t i = 0; i < operands.size(); ++i) {
     if (name == operands[i].name || (!name.empty() && name == operands[i].alias)) return i;
   }
@@ -80,40 +66,39 @@ std::size_t output_position(const ops::Operator& op, std::string_view name) {
   fail("{} has no output '{}'; it has {}", op.name(), name, fmt::join(names_of(op.outputs), ", "));
 }
 
-bool is_host_operand(const ops::Operator& op, std::string_view name) {
-  return std::ranges::any_of(op.attributes,
-                             [&](const auto& info) { return info.is_operand && info.name == name; });
+std::optional<std::size_t> find_node_input(const ops::Operator& op, std::string_view name) {
+  if (const std::optional<std::size_t> position = find_operand(op.inputs, name)) return position;
+  const std::vector<std::string> names = input_names(op);
+  const auto found = std::ranges::find(names, name);
+  return found == names.end() ? std::nullopt : std::optional<std::size_t>(found - names.begin());
 }
 
 std::vector<std::size_t> match_inputs(const ops::Operator& op, std::span<const std::string> names) {
   const std::size_t missing = names.size();
   std::vector<std::size_t> positions(op.inputs.size(), missing);
   for (std::size_t i = 0; i < names.size(); ++i) {
-    if (is_host_operand(op, names[i])) continue;
+    if (find_host_operand(op, names[i]) != nullptr) continue;
     const std::optional<std::size_t> operand = find_operand(op.inputs, names[i]);
     if (!operand)
       fail("{} has no input '{}'; it has {}", op.name(), names[i], fmt::join(input_names(op), ", "));
+    positions.resize(std::max(positions.size(), *operand + 1), missing);
     if (positions[*operand] != missing)
-      fail("{}: input {} is given twice", op.name(), op.inputs[*operand].name);
+      fail("{}: input {} is given twice", op.name(), operand_name(op.inputs, *operand));
     positions[*operand] = i;
   }
   for (std::size_t i = 0; i < positions.size(); ++i) {
-    if (positions[i] == missing) fail("{}: input {} is missing", op.name(), op.inputs[i].name);
+    if (positions[i] == missing) fail("{}: input {} is missing", op.name(), operand_name(op.inputs, i));
   }
   return positions;
-}
-
-void add_host_operand(Attributes& attributes, const std::string& name, const HostTensor& tensor) {
-  const Attribute value = with_context(name, [&] { return to_attribute(tensor); });
-  if (!attributes.emplace(name, value).second) fail("{} is given twice", name);
 }
 
 Call bind_operands(const ops::Operator& op, Attributes attributes, std::vector<NamedTensor> tensors) {
   Call call{{.op = std::string(op.id), .attributes = std::move(attributes)}};
   std::vector<std::string> names;
-  for (const auto& [name, tensor] : tensors) {
-    names.push_back(name);
-    if (is_host_operand(op, name)) add_host_operand(call.request.attributes, name, tensor);
+  for (const NamedTensor& given : tensors) {
+    names.push_back(given.name);
+    if (const ops::AttributeInfo* operand = find_host_operand(op, given.name))
+      add_host_operand(call.request.attributes, *operand, given.tensor);
   }
   for (const std::size_t position : match_inputs(op, names)) {
     call.request.inputs.push_back(tensors[position].tensor.spec);

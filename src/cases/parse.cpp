@@ -5,8 +5,9 @@
 #include "cases/load.hpp"
 #include "cases/metric.hpp"
 #include "cases/operands.hpp"
-#include "cases/read_tensor.hpp"
+#include "cases/read_graph.hpp"
 #include "core/fail.hpp"
+#include "graph/plan.hpp"
 
 namespace wgops::cases {
 namespace {
@@ -52,12 +53,14 @@ const ops::Operator* operator_in_path(const std::filesystem::path& file) {
 bool fits(const ops::Operator& op, const Json& entry) {
   std::size_t inputs = 0;
   for (const std::string& name : entry.at("inputs").keys()) {
-    if (is_host_operand(op, name)) continue;
+    if (find_host_operand(op, name) != nullptr) continue;
     if (!find_operand(op.inputs, name)) return false;
     ++inputs;
   }
   const auto is_output = [&](const std::string& name) { return find_operand(op.outputs, name).has_value(); };
-  return inputs == op.inputs.size() && std::ranges::all_of(entry.at("outputs").keys(), is_output);
+  const bool repeats = !op.inputs.empty() && op.inputs[0].repeats;
+  return (inputs == op.inputs.size() || (repeats && inputs > 0)) &&
+         std::ranges::all_of(entry.at("outputs").keys(), is_output);
 }
 
 /// The one operator whose operand names fit the case.
@@ -86,7 +89,7 @@ class FileReader {
   FileReader(const Json& document, const std::filesystem::path& file, const LoadOptions& options)
       : tensors_(document), options_(options) {
     if (const auto op = document.find("op")) {
-      op_ = &ops::get_operator(op->string());
+      if (op->string() != kGraphOp) op_ = &ops::get_operator(op->string());
     } else {
       op_ = options.op.empty() ? operator_in_path(file) : &ops::get_operator(options.op);
     }
@@ -94,17 +97,15 @@ class FileReader {
   }
 
   Case read(const Json& entry) {
-    const ops::Operator& op = op_ != nullptr ? *op_ : operator_by_operands(entry);
     Case test = shared_;
     MetricScope scope;
-    test.request.op = op.id;
-    if (const auto attrs = entry.find("attrs")) {
-      for (const std::string& name : attrs->keys())
-        test.request.attributes[name] = attrs->at(name).attribute();
+    if (entry.find("graph")) {
+      read_graph_call(entry, test, scope);
+    } else {
+      read_operator_call(entry, test, scope);
     }
-    read_inputs(op, entry.at("inputs"), test, scope);
-    read_outputs(op, entry, test, scope);
-    test.request.outputs = infer_outputs(test.request);
+    test.request.outputs = graph::infer(test.network.get(), test.request);
+    draw_indices(test);
     read_kernel(entry, test);
     read_bench(entry, test, scope);
     if (const auto skip = entry.find("skipGpu")) {
@@ -119,47 +120,73 @@ class FileReader {
   }
 
  private:
-  void read_inputs(const ops::Operator& op, const Json& inputs, Case& test, MetricScope& scope) {
+  void read_operator_call(const Json& entry, Case& test, MetricScope& scope) {
+    const ops::Operator* named = entry.find("op") ? &ops::get_operator(entry.at("op").string()) : op_;
+    const ops::Operator& op = named != nullptr ? *named : operator_by_operands(entry);
+    test.request.op = op.id;
+    test.request.attributes = read_attributes(entry.find("attrs"));
+    const Json inputs = entry.at("inputs");
     const std::vector<std::string> names = inputs.keys();
-    for (const std::size_t position : match_inputs(op, names)) {
-      const Json tensor = inputs.at(names[position]);
-      const TensorSpec spec = TensorReader::spec(tensor);
-      test.inputs.push_back(tensors_.contents(tensor, spec, test.inputs.size()));
-      test.request.inputs.push_back(spec);
-      scope.shapes[names[position]] = spec;
-    }
+    for (const std::size_t position : match_inputs(op, names))
+      read_input(inputs, names[position], test, scope);
     for (const std::string& name : names) {
-      if (!is_host_operand(op, name)) continue;
-      const Json tensor = inputs.at(name);
-      const TensorSpec spec = scope.shapes[name] = TensorReader::spec(tensor);
-      with_context(tensor.path(), [&] { check_host_operand(spec); });
-      if (spec.elements() > 0 && !tensor.find("data") && !tensor.find("dist"))
-        tensor.must_be("a tensor with data");
-      add_host_operand(test.request.attributes, name, make_tensor(spec, tensors_.contents(tensor, spec, 0)));
+      if (const ops::AttributeInfo* operand = find_host_operand(op, name))
+        add_host_operand(test.request.attributes, *operand, read_host_input(inputs, name, scope));
     }
+    const std::vector<std::string> outputs = entry.at("outputs").keys();
+    std::vector<std::string> ordered(op.outputs[0].repeats ? outputs.size() : op.outputs.size());
+    for (const std::string& name : outputs) {
+      if (const std::size_t position = output_position(op, name); position < ordered.size())
+        ordered[position] = name;
+    }
+    if (outputs.empty() || outputs.size() != ordered.size() || std::ranges::count(ordered, "") > 0)
+      fail("outputs has {}, but {} has {}", outputs, op.name(),
+           op.outputs[0].repeats ? "outputs numbered from 0" : "1 output");
+    for (const std::string& name : ordered) read_output(entry, name, test, scope);
   }
 
-  void read_outputs(const ops::Operator& op, const Json& entry, Case& test, MetricScope& scope) {
-    const Json outputs = entry.at("outputs");
-    const std::vector<std::string> names = outputs.keys();
-    test.request.outputs.resize(op.outputs.size());
-    test.outputs.resize(op.outputs.size());
-    for (const std::string& name : names) {
-      const std::size_t position = output_position(op, name);
-      const Json tensor = outputs.at(name);
-      const TensorSpec spec = scope.shapes[name] = TensorReader::spec(tensor);
-      const std::optional<Json> allow_nan =
-          tensor.find("allowNaN") ? tensor.find("allowNaN") : entry.find("allowNaN");
-      const bool draws_nan = std::ranges::any_of(
-          test.inputs, [](const Fill& fill) { return std::holds_alternative<fill::Bits>(fill); });
-      test.request.outputs[position] = spec;
-      test.outputs[position] = {.data = tensors_.data(tensor, spec),
-                                .tolerance = read_tolerance(tensor, entry, "tolerance"),
-                                .relative_tolerance = read_tolerance(tensor, entry, "relTolerance"),
-                                .allow_nan = allow_nan ? allow_nan->flag() : draws_nan};
+  void read_graph_call(const Json& entry, Case& test, MetricScope& scope) {
+    test.request.op = kGraphOp;
+    test.network = std::make_shared<const graph::Network>(read_graph(entry, tensors_));
+    for (const graph::Input& input : test.network->inputs) {
+      if (input.on_host) {
+        test.request.attributes[input.name] =
+            ops::to_attribute(read_host_input(entry.at("inputs"), input.name, scope));
+      } else {
+        read_input(entry.at("inputs"), input.name, test, scope);
+      }
     }
-    if (names.size() != op.outputs.size())
-      fail("outputs has {}, but {} has {} output", names, op.name(), op.outputs.size());
+    for (const std::string& name : test.network->output_names()) read_output(entry, name, test, scope);
+  }
+
+  void read_input(const Json& inputs, const std::string& name, Case& test, MetricScope& scope) {
+    const Json tensor = inputs.at(name);
+    const TensorSpec spec = scope.shapes[name] = TensorReader::spec(tensor);
+    test.inputs.push_back(tensors_.contents(tensor, spec, test.inputs.size()));
+    test.request.inputs.push_back(spec);
+  }
+
+  HostTensor read_host_input(const Json& inputs, const std::string& name, MetricScope& scope) {
+    const Json tensor = inputs.at(name);
+    const TensorSpec spec = scope.shapes[name] = TensorReader::spec(tensor);
+    with_context(tensor.path(), [&] { ops::check_host_operand(spec); });
+    if (spec.elements() > 0 && !tensor.find("data") && !tensor.find("dist"))
+      tensor.must_be("a tensor with data");
+    return make_tensor(spec, tensors_.contents(tensor, spec, 0));
+  }
+
+  void read_output(const Json& entry, const std::string& name, Case& test, MetricScope& scope) {
+    const Json tensor = entry.at("outputs").at(name);
+    const TensorSpec spec = scope.shapes[name] = TensorReader::spec(tensor);
+    const std::optional<Json> allow_nan =
+        tensor.find("allowNaN") ? tensor.find("allowNaN") : entry.find("allowNaN");
+    const bool draws_nan = std::ranges::any_of(
+        test.inputs, [](const Fill& fill) { return std::holds_alternative<fill::Bits>(fill); });
+    test.request.outputs.push_back(spec);
+    test.outputs.push_back({.data = tensors_.data(tensor, spec),
+                            .tolerance = read_tolerance(tensor, entry, "tolerance"),
+                            .relative_tolerance = read_tolerance(tensor, entry, "relTolerance"),
+                            .allow_nan = allow_nan ? allow_nan->flag() : draws_nan});
   }
 
   bool known_tunable(const std::string& name, Case& test) const {

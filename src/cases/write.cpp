@@ -1,10 +1,11 @@
+#include <algorithm>
 #include <cmath>
 
 #include "cases/case.hpp"
 #include "cases/element_text.hpp"
 #include "cases/json.hpp"
 #include "core/fail.hpp"
-#include "ops/operator.hpp"
+#include "ops/host_operand.hpp"
 
 namespace wgops::cases {
 namespace {
@@ -123,25 +124,67 @@ void add_map(Members& members, std::string_view key, const Map& map) {
   members.add(key, inner.line());
 }
 
-std::string case_text(const Case& test, const ops::Operator& op) {
+std::string tensor_text(const TensorSpec& spec, const Fill& fill) {
+  Members tensor = tensor_members(spec);
+  tensor.append(std::visit(FillText{spec}, fill));
+  return tensor.line();
+}
+
+std::string node_text(const graph::Network& network, const graph::Node& node) {
+  const auto name_of = [&](graph::Id id) { return json_string(network.names[id]); };
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::ranges::transform(node.inputs, std::back_inserter(inputs), name_of);
+  std::ranges::transform(node.outputs, std::back_inserter(outputs), name_of);
+  auto given = node.host_operands.begin();
+  for (const ops::AttributeInfo& attribute : node.op->attributes) {
+    if (!attribute.is_operand || given == node.host_operands.end()) continue;
+    inputs.push_back(given->first == &attribute ? name_of((given++)->second) : json_string(""));
+  }
+  Members members;
+  members.add("op", json_string(node.op->name()));
+  members.add("inputs", fmt::format("[{}]", fmt::join(inputs, ", ")));
+  members.add("outputs", fmt::format("[{}]", fmt::join(outputs, ", ")));
+  add_map(members, "attrs", node.attributes);
+  return members.line();
+}
+
+/// The inputs that the host reads become constants.
+std::string graph_text(const graph::Network& network, const Request& request) {
+  std::vector<std::string> nodes;
+  nodes.reserve(network.nodes.size());
+  for (const graph::Node& node : network.nodes) nodes.push_back(node_text(network, node));
+  Members constants;
+  const std::vector<graph::Fact> facts = given_facts(network, request);
+  for (graph::Id id = 0; id < facts.size(); ++id) {
+    if (facts[id].data)
+      constants.add(network.names[id], tensor_text(facts[id].spec, listed(*facts[id].data)));
+  }
+  return fmt::format("{{\"nodes\": [\n        {}],\n        \"constants\": {}}}",
+                     fmt::join(nodes, ",\n        "), constants.line());
+}
+
+std::string case_text(const Case& test) {
   Members members;
   members.add("name", json_string(test.name));
   if (!test.preset.empty()) members.add("preset", json_string(test.preset));
   if (!test.kernel.variant.empty()) members.add("variant", json_string(test.kernel.variant));
   add_map(members, "tunables", test.kernel.tunables);
   add_map(members, "tunableSpace", test.tunable_space);
-  add_map(members, "attrs", test.request.attributes);
+  if (test.network) {
+    members.add("graph", graph_text(*test.network, test.request));
+  } else {
+    add_map(members, "attrs", test.request.attributes);
+  }
 
   Members inputs;
   for (std::size_t i = 0; i < test.inputs.size(); ++i) {
-    Members tensor = tensor_members(test.request.inputs[i]);
-    tensor.append(std::visit(FillText{test.request.inputs[i]}, test.inputs[i]));
-    inputs.add(op.inputs[i].name, tensor.line());
+    inputs.add(test.input_name(i), tensor_text(test.request.inputs[i], test.inputs[i]));
   }
   members.add("inputs", inputs.line());
   Members outputs;
   for (std::size_t i = 0; i < test.outputs.size(); ++i) {
-    outputs.add(op.outputs[i].name, output_text(test.request.outputs[i], test.outputs[i]));
+    outputs.add(test.output_name(i), output_text(test.request.outputs[i], test.outputs[i]));
   }
   members.add("outputs", outputs.line());
 
@@ -157,18 +200,16 @@ std::string case_text(const Case& test, const ops::Operator& op) {
 
 std::string to_case_file(std::span<const Case> cases) {
   std::vector<std::string> entries;
-  const ops::Operator* op = nullptr;
+  std::string_view op;
   for (const Case& test : cases) {
     test.check();
-    const ops::Operator& own = ops::get_operator(test.request.op);
-    if (op != nullptr && op != &own)
-      fail("a case file has one operator, but got {} and {}", op->name(), own.name());
-    op = &own;
-    entries.push_back(case_text(test, own));
+    const std::string_view own = test.network ? kGraphOp : ops::get_operator(test.request.op).id;
+    if (!op.empty() && op != own) fail("a case file has one operator, but got {} and {}", op, own);
+    op = own;
+    entries.push_back(case_text(test));
   }
-  if (op == nullptr) return "{\"cases\": []}\n";
-  return fmt::format("{{\n  \"op\": \"{}\",\n  \"cases\": [\n{}\n  ]\n}}\n", op->id,
-                     fmt::join(entries, ",\n"));
+  if (op.empty()) return "{\"cases\": []}\n";
+  return fmt::format("{{\n  \"op\": \"{}\",\n  \"cases\": [\n{}\n  ]\n}}\n", op, fmt::join(entries, ",\n"));
 }
 
 }  // namespace wgops::cases

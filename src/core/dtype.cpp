@@ -18,6 +18,7 @@ constexpr std::array<std::string_view, kDTypes.size()> kNames{
     "float32", "float16", "bfloat16", "float64", "int8",   "int16", "int32",
     "int64",   "uint8",   "uint16",   "uint32",  "uint64", "bool"};
 constexpr std::array<std::size_t, kDTypes.size()> kSizes{4, 2, 2, 8, 1, 2, 4, 8, 1, 2, 4, 8, 1};
+constexpr std::array<std::int64_t, kDTypes.size()> kOnnxNumbers{1, 10, 16, 11, 3, 5, 6, 7, 2, 4, 12, 13, 9};
 
 std::size_t index_of(DType dtype) {
   const auto index = static_cast<std::size_t>(dtype);
@@ -117,6 +118,17 @@ double decode(DType dtype, std::uint64_t bits) {
       if (!is_signed_integer(dtype)) return static_cast<double>(bits << unused >> unused);
       return static_cast<double>(static_cast<std::int64_t>(bits << unused) >> unused);
   }
+}
+
+__int128 whole_value(DType dtype, std::uint64_t bits) {
+  const std::size_t unused = 64 - 8 * dtype_size(dtype);
+  if (is_signed_integer(dtype)) return static_cast<std::int64_t>(bits << unused) >> unused;
+  return dtype == DType::boolean ? std::min<std::uint64_t>(bits << unused, 1) : bits << unused >> unused;
+}
+
+std::optional<DType> dtype_of_onnx(std::int64_t number) {
+  const auto found = std::ranges::find(kOnnxNumbers, number);
+  return found == kOnnxNumbers.end() ? std::nullopt : std::optional(kDTypes[found - kOnnxNumbers.begin()]);
 }
 
 }  // namespace wgops

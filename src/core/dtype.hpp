@@ -3,6 +3,7 @@
 #include <wgops/types.hpp>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 namespace wgops {
@@ -17,5 +18,10 @@ bool is_integer(DType dtype);
 std::uint64_t encode(DType dtype, double value);
 /// The value of the element in the low bytes of `bits`. 64-bit integers are rounded to double.
 double decode(DType dtype, std::uint64_t bits);
+/// The exact value of an integer or a bool.
+__int128 whole_value(DType dtype, std::uint64_t bits);
+
+/// From ONNX's number for an element type.
+std::optional<DType> dtype_of_onnx(std::int64_t number);
 
 }  // namespace wgops

@@ -61,13 +61,13 @@ class Bench {
     return checker.check(workload.outputs, [&] {
       device_.wait();
       const Clock::time_point start = Clock::now();
-      const Prepared call = runtime::prepare(device_, request.op, checker.inputs(), request.attributes,
+      const Prepared call = runtime::prepare(device_, callee_of(test), checker.inputs(), request.attributes,
                                              options, settings_.shaders());
       call.run();
       device_.wait();
       result.first_call_milliseconds = microseconds_since(start) / 1000;
       result.dispatches = runtime::plan_of(call).dispatches.size();
-      outcome.variant = runtime::plan_of(call).variant;
+      outcome.variant = runtime::plan_of(call).main_stage().variant;
     });
   }
 
@@ -75,7 +75,7 @@ class Bench {
     result.bytes = bytes_moved(test.request);
     result.metric_bytes = test.metric_bytes.value_or(static_cast<double>(result.bytes));
     result.primary = test.primary;
-    result.antialias = get_flag(test.request.attributes, "antialias");
+    result.antialias = !test.network && get_flag(test.request.attributes, "antialias");
     time_kernel(test, result);
     result.copy = timer_.time_copy(result.bytes);
   }
@@ -85,15 +85,15 @@ class Bench {
     const Request& request = test.request;
     const Rotation rotation(device_, request.inputs, request.outputs, timer_.noise());
     CallOptions options{.kernel = kernel_for(test, settings_.kernel)};
-    const std::vector<Prepared> calls = rotation.prepare(request, options.kernel, settings_.shaders());
+    const std::vector<Prepared> calls = rotation.prepare(test, options.kernel, settings_.shaders());
     result.time = timer_.time(calls);
     if (!settings_.host_time) return;
 
     const Rotation::Set& set = rotation.sets().front();
-    if (!infers_outputs(request)) options.outputs = set.outputs;
+    if (!test.network && !infers_outputs(request)) options.outputs = set.outputs;
     const auto call = [&] {
       if (settings_.unprepared) {
-        device_.call(request.op, set.inputs, request.attributes, options);
+        runtime::call(device_, callee_of(test), set.inputs, request.attributes, options);
       } else {
         calls.front().run();
       }

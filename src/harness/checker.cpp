@@ -133,9 +133,10 @@ Tensor place_input(const Device& device, const TensorSpec& spec, const HostTenso
 Checker::Checker(const Device& device, const Request& request, const Workload& workload, Noise& noise,
                  const Layout& layout) {
   for (std::size_t i = 0; i < request.inputs.size(); ++i) {
-    const HostTensor* data = workload.sampled ? nullptr : &workload.inputs[i];
+    const HostTensor* data =
+        workload.sampled && workload.inputs[i].data.empty() ? nullptr : &workload.inputs[i];
     inputs_.push_back(place_input(device, request.inputs[i], data, layout.offset));
-    if (workload.sampled) noise.fill(inputs_.back(), i);
+    if (data == nullptr) noise.fill(inputs_.back(), i);
   }
   const std::uint64_t largest = round_down(device.info().limits.max_buffer_bytes, 16);
   for (const TensorSpec& spec : request.outputs) {

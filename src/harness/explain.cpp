@@ -5,8 +5,10 @@
 #include "core/attributes.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
+#include "graph/plan.hpp"
+#include "harness/table.hpp"
 #include "harness/workload.hpp"
-#include "ops/operator.hpp"
+#include "ops/placement.hpp"
 
 namespace wgops::harness {
 namespace {
@@ -14,20 +16,50 @@ namespace {
 /// A split tensor can take thousands, which differ only in their numbers.
 constexpr std::size_t kMaxDispatchesShown = 8;
 
-std::string_view slot_name(const kernels::Slot& slot, const ops::Operator& op) {
-  if (slot.kind == kernels::SlotKind::input) return op.inputs[slot.index].name;
-  if (slot.kind == kernels::SlotKind::output) return op.outputs[slot.index].name;
-  return slot.kind == kernels::SlotKind::scratch ? "scratch" : "table";
+std::string slot_name(const kernels::Slot& slot, const cases::Case& test) {
+  using enum kernels::SlotKind;
+  if (slot.kind == input) return test.input_name(slot.index);
+  if (slot.kind == output) return test.output_name(slot.index);
+  if (slot.kind == temporary || slot.kind == constant)
+    return fmt::format("{} {}", slot.kind == constant ? "constant" : "temporary", slot.index);
+  return slot.kind == scratch ? "scratch" : "table";
 }
 
-void print_request(const Request& request, const ops::Operator& op, Console& console) {
-  const auto print = [&](std::string_view name, const std::string& value) {
-    console.line(fmt::format("  {:<11} {}", name, value));
-  };
-  for (std::size_t i = 0; i < op.inputs.size(); ++i) print(op.inputs[i].name, to_string(request.inputs[i]));
-  for (const auto& [name, value] : request.attributes) print(name, to_string(value));
-  for (std::size_t i = 0; i < op.outputs.size(); ++i)
-    print(op.outputs[i].name, to_string(request.outputs[i]));
+void print_field(std::string_view name, std::string_view value, Console& console) {
+  console.line(fmt::format("  {:<11} {}", name, value));
+}
+
+void print_request(const cases::Case& test, Console& console) {
+  const Request& request = test.request;
+  for (std::size_t i = 0; i < request.inputs.size(); ++i)
+    print_field(test.input_name(i), to_string(request.inputs[i]), console);
+  for (const auto& [name, value] : request.attributes) print_field(name, to_string(value), console);
+  for (std::size_t i = 0; i < request.outputs.size(); ++i)
+    print_field(test.output_name(i), to_string(request.outputs[i]), console);
+}
+
+std::string node_list(const graph::Network& network, const std::vector<std::size_t>& nodes) {
+  std::vector<std::string_view> labels;
+  labels.reserve(nodes.size());
+  for (const std::size_t node : nodes)
+    labels.push_back(node < network.nodes.size() ? std::string_view(network.nodes[node].label)
+                                                 : "a copy to an output");
+  return fmt::format("{}", fmt::join(labels, ", "));
+}
+
+void print_fusion(const cases::Case& test, const kernels::Plan& plan, Console& console) {
+  const graph::Resolved resolved = graph::resolve(*test.network, test.request);
+  std::vector<std::size_t> folded;
+  for (std::size_t node = 0; node < resolved.requests.size(); ++node) {
+    if (!resolved.requests[node]) folded.push_back(node);
+  }
+  if (!folded.empty()) print_field("on the host", node_list(*test.network, folded), console);
+  std::uint64_t bytes = 0;
+  for (const kernels::Stage& stage : plan.stages) bytes += stage.bytes;
+  print_field("bytes",
+              fmt::format("{} moved, of {} node by node: {} saved", bytes, plan.unfused_bytes,
+                          plan.unfused_bytes - std::min(bytes, plan.unfused_bytes)),
+              console);
 }
 
 /// The plan's shader keys, each once, in the order of their first use.
@@ -39,10 +71,17 @@ std::vector<std::string> shaders_of(const kernels::Plan& plan) {
   return keys;
 }
 
-void print_dispatches(const kernels::Plan& plan, const ops::Operator& op, Console& console) {
-  const std::vector<std::string> shaders = shaders_of(plan);
+void print_stage(const cases::Case& test, const kernels::Plan& plan, std::size_t number,
+                 const std::vector<std::string>& shaders, Console& console) {
+  const kernels::Stage& stage = plan.stages[number];
+  if (test.network) print_field("nodes", node_list(*test.network, stage.nodes), console);
+  print_field("variant", fmt::format("{}: {}", stage.variant, stage.reason), console);
+  print_field("applicable", fmt::format("{}", fmt::join(stage.applicable, ", ")), console);
+  print_field("kind", stage.kind, console);
   const std::size_t count = plan.dispatches.size();
-  for (std::size_t i = 0; i < std::min(count, kMaxDispatchesShown); ++i) {
+  const std::size_t end = number + 1 < plan.stages.size() ? plan.stages[number + 1].first_dispatch : count;
+  const std::size_t shown = std::min(end, stage.first_dispatch + kMaxDispatchesShown);
+  for (std::size_t i = stage.first_dispatch; i < shown; ++i) {
     const kernels::Dispatch& dispatch = plan.dispatches[i];
     const auto shader = std::ranges::find(shaders, dispatch.shader_key) - shaders.begin();
     console.line(fmt::format("  dispatch {} of {}: shader {} on a grid of {} x {} workgroups", i + 1, count,
@@ -50,11 +89,11 @@ void print_dispatches(const kernels::Plan& plan, const ops::Operator& op, Consol
     console.line(fmt::format("    parameters  {}", dispatch.parameters));
     for (const kernels::Binding& binding : dispatch.bindings) {
       console.line(fmt::format("    {:<11} {}, {} bytes at {}", binding.writable ? "read_write" : "read",
-                               slot_name(binding.slot, op), binding.size, binding.offset));
+                               slot_name(binding.slot, test), binding.size, binding.offset));
     }
   }
-  if (count > kMaxDispatchesShown) {
-    console.line(fmt::format("  and {} more dispatches, which --json lists", count - kMaxDispatchesShown));
+  if (shown < end) {
+    console.line(fmt::format("  and {} more dispatches, which --json lists", end - shown));
   }
 }
 
@@ -63,15 +102,10 @@ void print_dispatches(const kernels::Plan& plan, const ops::Operator& op, Consol
 Explanation explain_case(const cases::Case& test, kernels::Target target, bool padded) {
   Explanation explanation;
   explanation.outcome = attempt(test, [&](Outcome& outcome) {
-    int buffer = 0;
-    const auto place = [&](const TensorSpec& spec) {
-      return kernels::Placement{.buffer = buffer++, .capacity = round_up(spec.bytes(), padded ? 16 : 4)};
-    };
-    std::ranges::transform(test.request.inputs, std::back_inserter(target.inputs), place);
-    std::ranges::transform(test.request.outputs, std::back_inserter(target.outputs), place);
+    target = ops::with_own_buffers(target, test.request.inputs, test.request.outputs, padded ? 16 : 4);
     target.kernel = kernel_for(test, target.kernel);
-    explanation.plan = ops::make_plan(test.request, target);
-    outcome.variant = explanation.plan.variant;
+    explanation.plan = graph::make_plan(test.network.get(), test.request, target);
+    outcome.variant = explanation.plan.main_stage().variant;
     return std::nullopt;
   });
   return explanation;
@@ -83,17 +117,17 @@ void print_explanation(const cases::Case& test, const Explanation& explanation, 
     console.line("FAIL " + outcome.message);
     return;
   }
-  const ops::Operator& op = ops::get_operator(test.request.op);
-  console.line(fmt::format("\n{} {}", op.name(), test.name));
-  print_request(test.request, op, console);
-  console.line(fmt::format("  variant     {}: {}", plan.variant, plan.reason));
-  console.line(fmt::format("  applicable  {}", fmt::join(plan.applicable, ", ")));
-  console.line(fmt::format("  kind        {}", plan.kind));
-  if (plan.scratch_bytes > 0) console.line(fmt::format("  scratch     {} bytes", plan.scratch_bytes));
-  print_dispatches(plan, op, console);
+  console.line(fmt::format("\n{} {}", short_op_name(test.request.op), test.name));
+  print_request(test, console);
+  if (test.network) print_fusion(test, plan, console);
+  if (plan.scratch_bytes > 0) print_field("scratch", fmt::format("{} bytes", plan.scratch_bytes), console);
+  if (!plan.temporaries.empty())
+    print_field("temporaries", fmt::format("{} bytes", fmt::join(plan.temporaries, ", ")), console);
+  const std::vector<std::string> shaders = shaders_of(plan);
+  for (std::size_t stage = 0; stage < plan.stages.size(); ++stage)
+    print_stage(test, plan, stage, shaders, console);
 
   if (!wgsl) return;
-  const std::vector<std::string> shaders = shaders_of(plan);
   for (std::size_t i = 0; i < shaders.size(); ++i) {
     console.line(fmt::format("\n// Shader {}\n{}", i + 1, kernels::render_shader(shaders[i])));
   }

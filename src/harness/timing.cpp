@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "core/shape.hpp"
+#include "harness/workload.hpp"
 
 namespace wgops::harness {
 namespace {
@@ -101,12 +102,17 @@ Rotation::Rotation(const Device& device, std::span<const TensorSpec> inputs,
   for (const TensorSpec& spec : outputs) add(spec, &Set::outputs, 0);
 }
 
-std::vector<Prepared> Rotation::prepare(const Request& request, const KernelChoice& kernel,
+std::vector<Prepared> Rotation::prepare(const cases::Case& test, const KernelChoice& kernel,
                                         runtime::Shaders shaders) const {
+  for (std::size_t i = 0; i < test.inputs.size(); ++i) {
+    if (!test.index_range(i)) continue;
+    const HostTensor indices = cases::make_tensor(test.request.inputs[i], test.inputs[i]);
+    for (const Set& set : sets_) set.inputs[i].write(indices.data);
+  }
   std::vector<Prepared> calls;
   calls.reserve(sets_.size());
   for (const Set& set : sets_) {
-    calls.push_back(runtime::prepare(device_, request.op, set.inputs, request.attributes,
+    calls.push_back(runtime::prepare(device_, callee_of(test), set.inputs, test.request.attributes,
                                      {.outputs = set.outputs, .kernel = kernel}, shaders));
   }
   return calls;

@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "cases/case.hpp"
 #include "harness/noise.hpp"
 #include "runtime/hooks.hpp"
 
@@ -37,8 +38,8 @@ class Rotation {
            Noise& noise);
 
   const std::vector<Set>& sets() const { return sets_; }
-  /// A call for each set.
-  std::vector<Prepared> prepare(const Request& request, const KernelChoice& kernel,
+  /// A call for each set. Indices get the case's own contents.
+  std::vector<Prepared> prepare(const cases::Case& test, const KernelChoice& kernel,
                                 runtime::Shaders shaders) const;
 
  private:

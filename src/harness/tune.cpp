@@ -42,17 +42,17 @@ class Search {
   std::optional<std::string> run(const std::multimap<std::string, KernelChoice>& rivals, Outcome& outcome) {
     const Prepared standard = prepare(fixed_);
     const kernels::Plan& plan = runtime::plan_of(standard);
-    outcome.variant = plan.variant;
+    outcome.variant = plan.main_stage().variant;
     if (auto fault = checker_.check(workload_.outputs, [&] { standard.run(); })) return fault;
-    result_.kind = plan.kind;
+    result_.kind = plan.main_stage().kind;
     KernelChoice first = fixed_;
-    if (!plan.dispatches.empty()) first.variant = plan.variant;
+    if (!plan.dispatches.empty()) first.variant = plan.main_stage().variant;
     result_.candidates.push_back({first, outcome, time(fixed_)});
     tried_.push_back(standard);
 
-    const auto [begin, end] = rivals.equal_range(plan.kind);
+    const auto [begin, end] = rivals.equal_range(plan.main_stage().kind);
     for (auto rival = begin; rival != end && fixed_ == KernelChoice{}; ++rival) evaluate(rival->second);
-    for (const std::string& variant : plan.applicable) {
+    for (const std::string& variant : plan.main_stage().applicable) {
       if (fixed_.variant.empty() || fixed_.variant == variant) descend(variant);
     }
     confirm(fastest());
@@ -61,12 +61,12 @@ class Search {
 
  private:
   Prepared prepare(const KernelChoice& kernel) const {
-    return runtime::prepare(device_, test_.request.op, checker_.inputs(), test_.request.attributes,
+    return runtime::prepare(device_, callee_of(test_), checker_.inputs(), test_.request.attributes,
                             {.outputs = checker_.outputs(), .kernel = kernel}, settings_.shaders());
   }
 
   Timing time(const KernelChoice& kernel) {
-    return timer_.time(rotation_.prepare(test_.request, kernel, settings_.shaders()));
+    return timer_.time(rotation_.prepare(test_, kernel, settings_.shaders()));
   }
 
   /// The candidate's time, unless it does not apply or fails. Work that was timed before is not timed again.

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "graph/plan.hpp"
 #include "harness/noise.hpp"
-#include "ops/operator.hpp"
 
 namespace wgops::harness {
 namespace {
@@ -26,14 +26,22 @@ Workload whole_workload(const cases::Case& test) {
 }
 
 Workload sampled_workload(cases::Case test) {
-  if (test.outputs.size() != 1)
-    fail<Unsupported>("only an operator with one output can be checked by sample");
-  for (std::size_t i = 0; i < test.inputs.size(); ++i)
-    test.inputs[i] = noise_fill(test.request.inputs[i].dtype, i);
-  test.outputs = {{}};  // the case's data and tolerances were meant for its own inputs
-  std::vector<Run> runs = sample_runs(test.request.outputs[0].shape);
-  HostTensor values = cases::expected_sample(test, indices_of(runs));
-  return {.sampled = true, .outputs = {{std::move(runs), std::move(values), cases::tolerance_for(test)}}};
+  Workload workload{.sampled = true, .inputs = std::vector<HostTensor>(test.inputs.size())};
+  for (std::size_t i = 0; i < test.inputs.size(); ++i) {
+    if (test.index_range(i)) {
+      workload.inputs[i] = cases::make_tensor(test.request.inputs[i], test.inputs[i]);
+    } else {
+      test.inputs[i] = noise_fill(test.request.inputs[i].dtype, i);
+    }
+  }
+  // The case's data and tolerances were meant for its own inputs.
+  test.outputs.assign(test.outputs.size(), {.allow_nan = true});
+  for (std::size_t i = 0; i < test.outputs.size(); ++i) {
+    std::vector<Run> runs = sample_runs(test.request.outputs[i].shape);
+    HostTensor values = cases::expected_sample(test, indices_of(runs), i);
+    workload.outputs.push_back({std::move(runs), std::move(values), cases::tolerance_for(test, i)});
+  }
+  return workload;
 }
 
 /// Two cores stay free, for the thread that is being timed and for the driver.
@@ -58,7 +66,7 @@ KernelChoice kernel_for(const cases::Case& test, const KernelChoice& forced) {
 }
 
 Workload make_workload(const cases::Case& test, const Limits& limits, bool sampled) {
-  ops::make_plan(test.request, {.limits = limits});
+  graph::make_plan(test.network.get(), test.request, {.limits = limits});
   return sampled ? sampled_workload(test) : whole_workload(test);
 }
 

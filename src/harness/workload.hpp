@@ -12,6 +12,7 @@
 #include "cases/case.hpp"
 #include "cases/compare.hpp"
 #include "harness/sample.hpp"
+#include "runtime/hooks.hpp"
 
 namespace wgops::harness {
 
@@ -25,12 +26,14 @@ struct Expected {
 /// The host's share of checking a case.
 struct Workload {
   bool sampled = false;
-  std::vector<HostTensor> inputs;  ///< none if `sampled`: then each input is `noise_fill`
+  std::vector<HostTensor> inputs;  ///< if `sampled`, only indices have data: the others are `noise_fill`
   std::vector<Expected> outputs;
 };
 
 /// The true size of the inputs and outputs.
 std::uint64_t bytes_moved(const Request& request);
+
+inline runtime::Callee callee_of(const cases::Case& test) { return {test.request.op, test.network.get()}; }
 
 /// The case's own choices, overridden by `forced`.
 KernelChoice kernel_for(const cases::Case& test, const KernelChoice& forced);

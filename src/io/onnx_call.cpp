@@ -1,8 +1,14 @@
+#include <wgops/model.hpp>
+
 #include <algorithm>
 
+#include "core/attributes.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
+#include "graph/plan.hpp"
 #include "io/onnx.hpp"
+#include "onnx_reader/tensor_file.hpp"
+#include "ops/host_operand.hpp"
 
 namespace wgops::io {
 namespace {
@@ -10,73 +16,44 @@ namespace {
 namespace fs = std::filesystem;
 using cases::NamedTensor;
 
+bool has_input(const Graph& graph, const std::string& name) {
+  return std::ranges::count(graph.inputs, name, &Graph::Input::name) > 0;
+}
+bool has_constant(const Graph& graph, const std::string& name) {
+  return std::ranges::count(graph.constants, name, &Graph::Constant::name) > 0;
+}
+
 /// The graph's name for what the user calls `name`.
-std::string graph_name(const Model& model, const std::string& name) {
-  if (std::ranges::count(model.inputs, name, &Model::Input::name) > 0 ||
-      std::ranges::count(model.graph_inputs, name, &Model::Declaration::name) > 0) {
-    return name;
+std::string graph_name(const Graph& graph, const std::string& name) {
+  if (has_input(graph, name) || has_constant(graph, name)) return name;
+  if (graph.nodes.size() == 1) {
+    const Graph::Node& node = graph.nodes[0];
+    const std::optional<std::size_t> position = cases::find_node_input(ops::get_operator(node.op), name);
+    if (position && *position < node.inputs.size() && !node.inputs[*position].empty())
+      return node.inputs[*position];
   }
-  const std::optional<std::size_t> position = cases::find_operand(model.op->inputs, name);
-  const std::string_view operand = position ? model.op->inputs[*position].name : name;
-  std::vector<std::string_view> known;
-  for (const Model::Input& input : model.inputs) {
-    if (input.operand == operand) return input.name;
-    known.push_back(input.name);
-  }
+  std::vector<std::string_view> known(graph.inputs.size());
+  std::ranges::transform(graph.inputs, known.begin(), &Graph::Input::name);
   fail("the model has no input '{}'; it has {}", name, fmt::join(known, ", "));
 }
 
-void check_declared(const Model& model, const NamedTensor& given) {
-  const auto declared = std::ranges::find(model.graph_inputs, given.name, &Model::Declaration::name);
-  if (declared == model.graph_inputs.end()) return;
-  const TensorSpec& spec = given.tensor.spec;
-  const TensorSpec wanted{declared->dtype.value_or(spec.dtype), declared->shape.value_or(spec.shape)};
-  const auto fits = [](std::int64_t extent, std::int64_t own) { return extent < 0 || extent == own; };
-  if (wanted.dtype != spec.dtype || !std::ranges::equal(wanted.shape, spec.shape, fits)) {
-    fail("input '{}' is {}, but the model declares {}", given.name, to_string(spec), to_string(wanted));
-  }
+std::string label_of(const graph::Network& network) {
+  return std::string(network.nodes.size() == 1 ? network.nodes[0].op->id : cases::kGraphOp);
 }
 
-cases::Call bind_tensors(Model model, std::vector<NamedTensor> tensors) {
-  for (auto given = tensors.begin(); given != tensors.end(); ++given) {
-    given->name = graph_name(model, given->name);
-    if (std::ranges::count(tensors.begin(), given, given->name, &NamedTensor::name) > 0) {
-      fail("input '{}' is given twice", given->name);
-    }
-    check_declared(model, *given);
-  }
-  std::ranges::move(model.constants, std::back_inserter(tensors));
-
-  std::vector<NamedTensor> operands;
-  for (auto input = model.inputs.begin(); input != model.inputs.end(); ++input) {
-    const auto found = std::ranges::find(tensors, input->name, &NamedTensor::name);
-    if (found == tensors.end()) fail("input '{}' is missing", input->name);
-    const bool read_again =
-        std::ranges::count(input + 1, model.inputs.end(), input->name, &Model::Input::name) > 0;
-    operands.push_back({input->operand, read_again ? HostTensor(found->tensor) : std::move(found->tensor)});
-  }
-  return cases::bind_operands(*model.op, std::move(model.attributes), std::move(operands));
-}
-
-bool is_constant(const Model& model, const std::string& name) {
-  return std::ranges::count(model.constants, name, &NamedTensor::name) > 0;
-}
-
-cases::Case data_set_case(const Model& model, const fs::path& folder) {
+cases::Case data_set_case(const Graph& graph, const fs::path& folder) {
+  // An input that has a constant is numbered only if there are files enough for all.
+  std::error_code ignored;
+  const bool all_given = fs::exists(folder / fmt::format("input_{}.pb", graph.inputs.size() - 1), ignored);
   std::vector<NamedTensor> tensors;
-  for (const Model::Declaration& input : model.graph_inputs) {
-    const fs::path file = folder / fmt::format("input_{}.pb", tensors.size());
-    // An input that has a constant is numbered only if there are files enough for all.
-    std::error_code ignored;
-    const bool all_given =
-        fs::exists(folder / fmt::format("input_{}.pb", model.graph_inputs.size() - 1), ignored);
-    if (all_given || !is_constant(model, input.name))
-      tensors.push_back({input.name, read_tensor_proto(file)});
+  for (const Graph::Input& input : graph.inputs) {
+    if (all_given || !has_constant(graph, input.name))
+      tensors.push_back({input.name, read_tensor_proto(folder / fmt::format("input_{}.pb", tensors.size()))});
   }
-  cases::Call call = bind_tensors(model, std::move(tensors));
-  cases::Case test{.request = std::move(call.request)};
+  cases::Call call = bind_model(graph, std::move(tensors));
+  cases::Case test{.request = std::move(call.request), .network = call.network};
   for (HostTensor& input : call.inputs) test.inputs.push_back(cases::listed(std::move(input)));
-  for (std::size_t i = 0; i < model.outputs.size(); ++i) {
+  for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
     HostTensor expected = read_tensor_proto(folder / fmt::format("output_{}.pb", i));
     test.request.outputs[i] = expected.spec;
     test.outputs.push_back({.data = cases::listed(std::move(expected)),
@@ -85,35 +62,33 @@ cases::Case data_set_case(const Model& model, const fs::path& folder) {
                             .allow_nan = true,
                             .by_value = true});
   }
-  infer_outputs(test.request);
+  graph::resolve(*test.network, test.request);
   return test;
 }
 
-cases::Case declared_case(const Model& model) {
-  Request request{.op = std::string(model.op->id), .attributes = model.attributes};
-  std::vector<const HostTensor*> constants;
-  for (const Model::Input& input : model.inputs) {
-    const auto constant = std::ranges::find(model.constants, input.name, &NamedTensor::name);
-    const HostTensor* tensor = constant == model.constants.end() ? nullptr : &constant->tensor;
-    if (cases::is_host_operand(*model.op, input.operand)) {
-      if (tensor == nullptr) fail("input '{}' is no constant, and no test_data_set_* gives it", input.name);
-      cases::add_host_operand(request.attributes, input.operand, *tensor);
-      continue;
+TensorSpec declared_spec(const graph::Input& input, const Attributes& extents) {
+  if (!input.shape) fail("input '{}' has no fixed shape, and no test_data_set_* gives it", input.name);
+  TensorSpec spec{input.dtype};
+  for (const Dimension& dimension : *input.shape) {
+    const auto* symbol = std::get_if<std::string>(&dimension);
+    if (symbol != nullptr && !extents.contains(*symbol)) {
+      fail("input '{}' has no fixed extent on axis {}: give {}a test_data_set_*", input.name,
+           spec.shape.size(), symbol->empty() ? "" : fmt::format("--dim {}=EXTENT or ", *symbol));
     }
-    const auto declared = std::ranges::find(model.graph_inputs, input.name, &Model::Declaration::name);
-    if (tensor == nullptr && (declared == model.graph_inputs.end() || !declared->dtype || !declared->shape ||
-                              std::ranges::count(*declared->shape, -1) > 0)) {
-      fail("input '{}' has no fixed dtype and shape, and no test_data_set_* gives it", input.name);
-    }
-    request.inputs.push_back(tensor != nullptr ? tensor->spec
-                                               : TensorSpec{*declared->dtype, *declared->shape});
-    constants.push_back(tensor);
+    spec.shape.push_back(symbol != nullptr ? get_int(extents, *symbol).value()
+                                           : std::get<std::int64_t>(dimension));
   }
-  cases::Case test = cases::make_case("", std::move(request));
-  for (std::size_t i = 0; i < constants.size(); ++i) {
-    if (constants[i] != nullptr) test.inputs[i] = cases::listed(*constants[i]);
+  return spec;
+}
+
+cases::Case declared_case(Graph graph, const Attributes& extents) {
+  const auto network = std::make_shared<const graph::Network>(std::move(graph));
+  Request request{.op = label_of(*network)};
+  for (const graph::Input& input : network->inputs) {
+    if (input.on_host) fail("input '{}' is no constant, and no test_data_set_* gives it", input.name);
+    request.inputs.push_back(declared_spec(input, extents));
   }
-  return test;
+  return cases::make_case("", std::move(request), 0, network);
 }
 
 std::vector<fs::path> data_sets(const fs::path& folder) {
@@ -127,29 +102,71 @@ std::vector<fs::path> data_sets(const fs::path& folder) {
   return sets;
 }
 
+/// A picture is (H, W, C), and a model usually takes a batch of them.
+void add_batch_axis(const graph::Input& input, NamedTensor& given) {
+  Shape& shape = given.tensor.spec.shape;
+  if (given.is_picture && input.shape && input.shape->size() == shape.size() + 1)
+    shape.insert(shape.begin(), 1);
+}
+
 }  // namespace
 
-cases::Call bind_model(Model model, std::vector<NamedTensor> tensors) {
-  const std::string file = model.file;
-  return with_context(file, [&] { return bind_tensors(std::move(model), std::move(tensors)); });
+cases::Call bind_model(Graph graph, std::vector<NamedTensor> tensors, const Attributes& values) {
+  for (auto given = tensors.begin(); given != tensors.end(); ++given) {
+    given->name = graph_name(graph, given->name);
+    if (std::ranges::count(tensors.begin(), given, given->name, &NamedTensor::name) > 0)
+      fail("input '{}' is given twice", given->name);
+    std::erase_if(graph.constants,
+                  [&](const Graph::Constant& constant) { return constant.name == given->name; });
+    if (!has_input(graph, given->name)) graph.inputs.push_back({given->name, given->tensor.spec.dtype});
+  }
+  cases::Call call;
+  for (const auto& [name, value] : values) {
+    (graph.nodes.size() == 1 && !has_input(graph, name) ? graph.nodes[0].attributes
+                                                        : call.request.attributes)[name] = value;
+  }
+  call.network = std::make_shared<const graph::Network>(std::move(graph));
+  call.request.op = label_of(*call.network);
+  for (const graph::Input& input : call.network->inputs) {
+    const auto given = std::ranges::find(tensors, input.name, &NamedTensor::name);
+    if (given == tensors.end()) {
+      if (!input.on_host) fail("input '{}' is missing", input.name);
+    } else if (input.on_host) {
+      check_host_input(input, given->tensor.spec);
+      if (!call.request.attributes.emplace(input.name, ops::to_attribute(given->tensor)).second)
+        fail("input '{}' is given twice", input.name);
+    } else {
+      add_batch_axis(input, *given);
+      call.request.inputs.push_back(given->tensor.spec);
+      call.inputs.push_back(std::move(given->tensor));
+    }
+  }
+  call.request.outputs = graph::resolve(*call.network, call.request).outputs;
+  return call;
 }
 
-std::size_t output_position(const Model& model, std::string_view name) {
-  const auto found = std::ranges::find(model.outputs, name);
-  if (found != model.outputs.end()) return found - model.outputs.begin();
-  if (const auto position = cases::find_operand(model.op->outputs, name)) return *position;
-  fail("{}: the model has no output '{}'; it has {}", model.file, name, fmt::join(model.outputs, ", "));
+std::size_t output_position(const Graph& graph, std::string_view name) {
+  auto found = std::ranges::find(graph.outputs, name);
+  if (found == graph.outputs.end() && graph.nodes.size() == 1) {
+    const Graph::Node& node = graph.nodes[0];
+    const std::optional<std::size_t> position = cases::find_operand(ops::get_operator(node.op).outputs, name);
+    if (position && *position < node.outputs.size())
+      found = std::ranges::find(graph.outputs, node.outputs[*position]);
+  }
+  if (found == graph.outputs.end())
+    fail("the model has no output '{}'; it has {}", name, fmt::join(graph.outputs, ", "));
+  return found - graph.outputs.begin();
 }
 
-std::vector<cases::Case> load_onnx_cases(const fs::path& path) {
+std::vector<cases::Case> load_onnx_cases(const fs::path& path, const Attributes& extents) {
   const std::vector<fs::path> sets =
       path.filename() == "model.onnx" ? data_sets(path.parent_path()) : std::vector<fs::path>();
   std::error_code ignored;
   const fs::path folder = fs::absolute(path, ignored).lexically_normal().parent_path();
   const std::string name = (sets.empty() ? path.stem() : folder.filename()).string();
-  Model model;
+  Graph graph;
   try {
-    model = read_model(path);
+    graph = read_onnx(path);
   } catch (const Error&) {
     return {{.file = path.string(), .name = name, .error = std::current_exception()}};
   }
@@ -158,11 +175,11 @@ std::vector<cases::Case> load_onnx_cases(const fs::path& path) {
   for (std::size_t i = 0; i < std::max<std::size_t>(sets.size(), 1); ++i) {
     const std::string own = sets.size() > 1 ? fmt::format("{}/{}", name, sets[i].filename().string()) : name;
     try {
-      tests.push_back(sets.empty() ? declared_case(model) : data_set_case(model, sets[i]));
-      tests.back().file = model.file;
+      tests.push_back(sets.empty() ? declared_case(graph, extents) : data_set_case(graph, sets[i]));
+      tests.back().file = path.string();
       tests.back().name = own;
     } catch (const Error&) {
-      tests.push_back(cases::failed_case(model.file, own));
+      tests.push_back(cases::failed_case(path.string(), own));
     }
   }
   return tests;

@@ -45,7 +45,7 @@ std::string_view vector_type(std::int64_t bytes) {
 }
 
 std::string_view bits_format(std::int64_t bytes) {
-  if (bytes == 4) return "bits32";
+  if (bytes >= 4) return bytes == 8 ? "bits64" : "bits32";
   return bytes == 2 ? "bits16" : "bits8";
 }
 
@@ -81,19 +81,24 @@ void DispatchBuilder::bind_table(std::vector<std::uint32_t> words) {
 
 std::int64_t DispatchBuilder::reader(std::string_view name, const View& view, ByteRange range,
                                      std::int64_t bytes, std::int64_t alignment) {
-  const std::int64_t words = ceil_div(bytes, 4);
-  const std::int64_t widest = alignment_of({4 * words});
+  const std::int64_t widest = alignment_of({round_up(bytes, 4)});
   // Between the best case and the worst, one shader serves every shape.
   if (!bake_ && alignment < widest) alignment = std::min(alignment, view.element_bytes());
   std::int64_t load_bytes = std::clamp<std::int64_t>(alignment, 4, widest);
   if (!planner_.reaches(view.slot, range, load_bytes)) load_bytes = 4;
+  declare_reader(name, name, bytes, alignment, load_bytes);
+  return bind(name, view.slot, range, vector_type(load_bytes));
+}
+
+void DispatchBuilder::declare_reader(std::string_view name, std::string_view binding, std::int64_t bytes,
+                                     std::int64_t alignment, std::int64_t load_bytes) {
   const std::int64_t slack = std::max<std::int64_t>(4 - alignment, 0);
   readers_.push_back(Key::object({{"name", name},
-                                  {"words", words},
+                                  {"binding", binding},
+                                  {"words", ceil_div(bytes, 4)},
                                   {"load_words", load_bytes / 4},
                                   {"loads", ceil_div(bytes + slack, load_bytes)},
                                   {"shifted", slack > 0}}));
-  return bind(name, view.slot, range, vector_type(load_bytes));
 }
 
 void DispatchBuilder::parameter(std::string_view name, const Ints& values) {
@@ -148,15 +153,6 @@ void DispatchBuilder::shuffle(std::string_view name, std::int64_t sources, std::
       Key::object({{"name", name}, {"sources", sources}, {"source_words", source_words}, {"words", words}}));
 }
 
-void DispatchBuilder::formats(std::vector<std::string_view> names, IntegerStore integers) {
-  std::ranges::sort(names);
-  names.erase(std::ranges::unique(names).begin(), names.end());
-  set({{"formats", names},
-       {"truncate", integers.truncate},
-       {"saturate", integers.saturate},
-       {"native_half", planner_.tunable("NATIVE_HALF", 1) == 1}});
-}
-
 void DispatchBuilder::finish(std::int64_t workgroups, std::int64_t workgroup_size) {
   const std::int64_t most = planner_.limits().max_workgroups;
   const std::int64_t rows = ceil_div(workgroups, most);
@@ -168,6 +164,11 @@ void DispatchBuilder::finish(std::int64_t workgroups, std::int64_t workgroup_siz
   parameter("workgroups", workgroups);
   dispatch_.parameters.resize(round_up(dispatch_.parameters.size(), 4));
   set({{"workgroup_size", workgroup_size},
+       {"formats", std::vector(formats_.begin(), formats_.end())},
+       {"libraries", std::vector(libraries_.begin(), libraries_.end())},
+       {"truncate", integers_.truncate},
+       {"saturate", integers_.saturate},
+       {"native_half", planner_.tunable("NATIVE_HALF", 1) == 1},
        {"bindings", bindings_},
        {"readers", readers_},
        {"parameters", parameters_},

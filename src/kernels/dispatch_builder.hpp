@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,6 +40,7 @@ class DispatchBuilder {
   DispatchBuilder(Planner& planner, std::string_view file, Slot written, bool bake);
 
   Planner& planner() const { return planner_; }
+  Slot written() const { return written_; }
   bool baked() const { return bake_; }
 
   /// Fields for the template.
@@ -54,6 +56,12 @@ class DispatchBuilder {
   std::int64_t reader(std::string_view name, const View& view, ByteRange range, std::int64_t bytes,
                       std::int64_t alignment);
 
+  /// Declares the same on a binding of words that is there already.
+  void word_reader(std::string_view name, std::string_view binding, std::int64_t bytes,
+                   std::int64_t alignment) {
+    declare_reader(name, binding, bytes, alignment, 4);
+  }
+
   /// Declares `p_name()`: a u32, or a vector of up to four. Values wrap, as the shader's arithmetic does.
   void parameter(std::string_view name, const Ints& values);
   void parameter(std::string_view name, std::int64_t value) { parameter(name, Ints{value}); }
@@ -66,13 +74,18 @@ class DispatchBuilder {
   void shuffle(std::string_view name, std::int64_t sources, std::int64_t source_words,
                const std::vector<ByteSource>& picks);
   /// Includes the conversions of common/dtypes.wgsl for these formats.
-  void formats(std::vector<std::string_view> names, IntegerStore integers = {});
+  void formats(std::initializer_list<std::string_view> names) { formats_.insert(names); }
+  void integer_store(IntegerStore integers) { integers_ = integers; }
+  /// Includes one of map/libraries.wgsl.
+  void library(std::string_view name) { libraries_.insert(name); }
 
   /// Adds the dispatch to the plan.
   void finish(std::int64_t workgroups, std::int64_t workgroup_size);
 
  private:
   void declare_binding(std::string_view name, std::string_view element, const Binding& binding);
+  void declare_reader(std::string_view name, std::string_view binding, std::int64_t bytes,
+                      std::int64_t alignment, std::int64_t load_bytes);
 
   Planner& planner_;
   Slot written_;
@@ -80,6 +93,8 @@ class DispatchBuilder {
   Dispatch dispatch_;
   Key key_;
   std::vector<Key> bindings_, readers_, parameters_, divisors_, maps_, shuffles_;
+  std::set<std::string_view> formats_, libraries_;
+  IntegerStore integers_;
 };
 
 /// "u32", "vec2u" or "vec4u".

@@ -7,15 +7,19 @@
 namespace wgops::kernels {
 
 std::vector<FlatPiece> flat_pieces(const Planner& planner, const View& output, std::int64_t count,
-                                   bool wide) {
+                                   std::int64_t chunk_bytes) {
   const std::int64_t size = output.element_bytes();
   const ByteRange range{output.offset, output.offset + count * size};
-  const std::int64_t begin = round_up(range.begin, 16);
-  const std::int64_t end = planner.reaches(output.slot, range, 16) ? range.end : round_down(range.end, 16);
-  if (!wide || end <= begin) return {{0, count, 4}};
+  const std::int64_t word = std::max<std::int64_t>(size, 4);
+  if (chunk_bytes == 0 || range.begin % size != 0) return {{0, count, word}};
+  const std::int64_t begin = round_up(range.begin, chunk_bytes);
+  const std::int64_t end =
+      planner.reaches(output.slot, range, chunk_bytes) ? range.end : round_down(range.end, chunk_bytes);
+  if (end <= begin) return {{0, count, word}};
   const std::int64_t head = (begin - range.begin) / size;
   const std::int64_t body = (end - begin) / size;
-  std::vector<FlatPiece> pieces{{0, head, 4}, {head, body, 16}, {head + body, count - head - body, 4}};
+  std::vector<FlatPiece> pieces{
+      {0, head, word}, {head, body, chunk_bytes, true}, {head + body, count - head - body, word}};
   std::erase_if(pieces, [](const FlatPiece& piece) { return piece.count == 0; });
   return pieces;
 }
@@ -25,15 +29,17 @@ void finish_flat(DispatchBuilder& builder, const View& output, const FlatPiece& 
   const std::int64_t size = output.element_bytes();
   const std::int64_t begin = output.offset + piece.first * size;
   const std::int64_t end = begin + piece.count * size;
-  const std::int64_t aligned = round_down(begin, piece.chunk_bytes);
+  const std::int64_t vector_bytes = piece.aligned ? piece.chunk_bytes : 4;
+  const std::int64_t aligned = round_down(begin, vector_bytes);
   const std::int64_t chunks = ceil_div(end - aligned, piece.chunk_bytes);
-  const std::int64_t origin =
-      builder.bind("output", output.slot, {begin, end}, vector_type(piece.chunk_bytes));
-  builder.parameter("first_chunk", (aligned - origin) / piece.chunk_bytes);
+  const std::int64_t origin = builder.bind("output", output.slot, {begin, end}, vector_type(vector_bytes));
+  builder.parameter("first_vector", (aligned - origin) / vector_bytes);
   builder.parameter("first_index", piece.first - (begin - aligned) / size);
   builder.parameter("chunks", chunks);
   builder.parameter("owned_bytes", {begin - aligned, end - aligned});
   builder.set({{"chunk_words", piece.chunk_bytes / 4},
+               {"vector_words", vector_bytes / 4},
+               {"vectors", piece.chunk_bytes / vector_bytes},
                {"lanes", piece.chunk_bytes / size},
                {"word_lanes", 4 / size},
                {"chunks_each", chunks_each}});

@@ -7,16 +7,19 @@
 
 namespace wgops::kernels {
 
-/// Elements of a dense output that one dispatch writes, a chunk of 4 or 16 aligned bytes an invocation.
+/// Elements of a dense output that one dispatch writes, a chunk an invocation.
 struct FlatPiece {
   std::int64_t first = 0;
   std::int64_t count = 0;
   std::int64_t chunk_bytes = 4;
+  /// The piece starts with a chunk, which is one vector. Otherwise a chunk is a word, or an element of two.
+  bool aligned = false;
 };
 
-/// With `wide`, a body of 16-byte chunks, and words for what comes before the first whole chunk or is too
-/// near the buffer's end for one. Otherwise one piece of words.
-std::vector<FlatPiece> flat_pieces(const Planner& planner, const View& output, std::int64_t count, bool wide);
+/// A body of aligned chunks, and words for what comes before the first whole chunk or is too near the
+/// buffer's end for one. If `chunk_bytes` is 0, one piece of words.
+std::vector<FlatPiece> flat_pieces(const Planner& planner, const View& output, std::int64_t count,
+                                   std::int64_t chunk_bytes);
 
 /// Stretches of the output that read the same inputs: `count` in a row, each of `bytes`.
 struct Repeats {

@@ -5,9 +5,12 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "core/host_tensor.hpp"
 
 namespace wgops::kernels {
 
@@ -39,8 +42,9 @@ struct Target {
   std::uint64_t segment_bytes = 0;  ///< as in `Placement`, of the buffers that the plan asks for
 };
 
-/// Scratch is one buffer, shared with no operand. `table` is the dispatch's own `table`.
-enum class SlotKind { input, output, scratch, table };
+/// Scratch is one buffer, shared with no operand. Each temporary and each constant is a buffer of its own, of
+/// whole 16 bytes. `table` is the dispatch's own `table`.
+enum class SlotKind { input, output, scratch, table, temporary, constant };
 
 struct Slot {
   SlotKind kind = SlotKind::input;
@@ -67,7 +71,8 @@ struct Dispatch {
   std::uint32_t grid_y = 1;
 };
 
-/// A tunable and its values. WORKGROUP_SIZE takes any other size that the device allows, too.
+/// A tunable and its values. WORKGROUP_SIZE takes any other size that the device allows, too. FUSE, which
+/// belongs to no variant, is 0 to give each node of a graph its own kernel.
 struct Tunable {
   std::string name;
   Ints values;
@@ -79,16 +84,32 @@ struct Variant {
   std::vector<Tunable> tunables;
 };
 
+/// One kernel of a plan, which is several dispatches if its tensors are huge or ragged.
+struct Stage {
+  std::size_t first_dispatch = 0;
+  std::string variant = "none";
+  std::string reason = {};                   ///< why that variant, for `explain`
+  std::string kind = {};                     ///< the class of problems that share a tuning
+  std::vector<std::string> applicable = {};  ///< every variant that could be forced here
+  std::vector<std::size_t> nodes = {};       ///< of the graph, that it computes
+  std::uint64_t bytes = 0;                   ///< read and written
+};
+
 /// Plain data. The dispatches run in order; an empty output has none.
 struct Plan {
   std::vector<TensorSpec> outputs;
   std::vector<Dispatch> dispatches;
   std::uint64_t scratch_bytes = 0;
+  std::vector<std::uint64_t> temporaries;  ///< their sizes
+  std::vector<std::shared_ptr<const HostTensor>> constants;
+  bool shares_input = false;  ///< the output is the first input under another shape, so nothing runs
 
-  std::string variant = "none";
-  std::string reason;                   ///< why that variant, for `explain`
-  std::string kind;                     ///< the class of problems that share a tuning
-  std::vector<std::string> applicable;  ///< every variant that could be forced here
+  std::vector<Stage> stages;
+  /// What a graph's nodes would read and write one by one. Those that only rename a tensor count nothing.
+  std::uint64_t unfused_bytes = 0;
+
+  /// The stage that moves the most bytes, which stands for the plan in reports and in tuning.
+  const Stage& main_stage() const;
 };
 
 /// Every variant of every family.

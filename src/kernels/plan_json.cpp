@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 
+#include "core/shape.hpp"
 #include "kernels/plan.hpp"
 
 namespace wgops::kernels {
@@ -11,7 +12,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 Json describe(const Binding& binding, std::size_t number) {
-  constexpr std::array kSlots{"input", "output", "scratch", "table"};
+  constexpr std::array kSlots{"input", "output", "scratch", "table", "temporary", "constant"};
   return {{"binding", number},           {"slot", kSlots.at(static_cast<std::size_t>(binding.slot.kind))},
           {"index", binding.slot.index}, {"offset", binding.offset},
           {"size", binding.size},        {"type", binding.writable ? "storage" : "read-only-storage"}};
@@ -23,6 +24,12 @@ std::string to_json(const Plan& plan) {
   Json outputs = Json::array();
   for (const TensorSpec& spec : plan.outputs) {
     outputs.push_back({{"dtype", dtype_name(spec.dtype)}, {"shape", spec.shape}});
+  }
+  Json constants = Json::array();
+  for (const auto& constant : plan.constants) {
+    std::vector<std::uint32_t> words(round_up(constant->data.size(), 16) / 4);
+    std::memcpy(words.data(), constant->data.data(), constant->data.size());
+    constants.push_back(words);
   }
   Json shaders = Json::array();
   Json dispatches = Json::array();
@@ -40,10 +47,12 @@ std::string to_json(const Plan& plan) {
                           {"bindings", bindings}});
   }
   return Json{{"version", 1},
-              {"variant", plan.variant},
-              {"reason", plan.reason},
+              {"variant", plan.main_stage().variant},
+              {"reason", plan.main_stage().reason},
               {"outputs", outputs},
               {"scratch_bytes", plan.scratch_bytes},
+              {"temporaries", plan.temporaries},
+              {"constants", constants},
               {"shaders", shaders},
               {"dispatches", dispatches}}
       .dump();

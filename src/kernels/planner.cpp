@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/shape.hpp"
+#include "kernels/temporaries.hpp"
 
 namespace wgops::kernels {
 namespace {
@@ -26,6 +27,10 @@ void check_tunable(const std::string& name, std::int64_t value, const Limits& li
     fail<Unsupported>("WORKGROUP_SIZE is {}, past the device's limit of {}", value,
                       limits.max_workgroup_size);
   }
+  if (name == "FUSE") {
+    if (value != 0 && value != 1) fail<Unsupported>("FUSE is {}, but must be 0 or 1", value);
+    return;
+  }
   for (const Variant& variant : all_variants()) {
     const auto found = std::ranges::find(variant.tunables, name, &Tunable::name);
     if (found == variant.tunables.end()) continue;
@@ -38,60 +43,66 @@ void check_tunable(const std::string& name, std::int64_t value, const Limits& li
 }  // namespace
 
 Planner::Planner(Target target, const std::vector<TensorSpec>& inputs, const std::vector<TensorSpec>& outputs)
-    : target_(std::move(target)), output_(view_of({SlotKind::output, 0}, outputs[0], target_.outputs[0])) {
-  for (std::uint32_t i = 0; i < inputs.size(); ++i) {
-    input_shapes_.push_back(inputs[i].shape);
+    : target_(std::move(target)), choice_(target_.kernel) {
+  for (std::uint32_t i = 0; i < inputs.size(); ++i)
     inputs_.push_back(view_of({SlotKind::input, i}, inputs[i], target_.inputs[i]));
-  }
+  for (std::uint32_t i = 0; i < outputs.size(); ++i)
+    outputs_.push_back(view_of({SlotKind::output, i}, outputs[i], target_.outputs[i]));
   plan_.outputs = outputs;
-  const std::string& variant = target_.kernel.variant;
-  if (!variant.empty() && find_variant(variant) == nullptr) fail("unknown variant '{}'", variant);
-  for (const auto& [name, value] : target_.kernel.tunables) check_tunable(name, value, limits());
-}
-
-View Planner::broadcast_input(std::size_t index) const {
-  View view = inputs_[index];
-  const Shape& shape = input_shapes_[index];
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1) view.strides[axis] = 0;
-  }
-  Ints strides(output_shape().size(), 0);
-  std::copy_n(view.strides.rbegin(), std::min(shape.size(), strides.size()), strides.rbegin());
-  view.strides = strides;
-  return view;
+  if (!choice_.variant.empty() && find_variant(choice_.variant) == nullptr)
+    fail("unknown variant '{}'", choice_.variant);
+  for (const auto& [name, value] : choice_.tunables) check_tunable(name, value, limits());
 }
 
 std::string_view Planner::choose(std::string kind, const std::vector<Candidate>& candidates) {
-  plan_.kind = std::move(kind);
-  for (const Candidate& candidate : candidates) plan_.applicable.emplace_back(candidate.variant);
+  Stage& stage =
+      plan_.stages.emplace_back(Stage{.first_dispatch = plan_.dispatches.size(), .kind = std::move(kind)});
+  for (const Candidate& candidate : candidates) stage.applicable.emplace_back(candidate.variant);
 
-  KernelChoice& choice = target_.kernel;
-  plan_.reason = "it was asked for";
-  if (target_.tuning != nullptr && choice.variant.empty() && target_.tuning->contains(plan_.kind)) {
-    const KernelChoice& tuned = target_.tuning->at(plan_.kind);
+  choice_ = target_.kernel;
+  stage.reason = "it was asked for";
+  if (target_.tuning != nullptr && choice_.variant.empty() && target_.tuning->contains(stage.kind)) {
+    const KernelChoice& tuned = target_.tuning->at(stage.kind);
     for (const auto& [name, value] : tuned.tunables) check_tunable(name, value, limits());
-    choice.tunables.insert(tuned.tunables.begin(), tuned.tunables.end());
-    choice.variant = tuned.variant;
-    plan_.reason = "the tuning file names it";
-  }
-
-  auto chosen = candidates.begin();
-  if (choice.variant.empty()) {
-    plan_.reason = chosen->reason;
-  } else {
-    chosen = std::ranges::find(candidates, choice.variant, &Candidate::variant);
-    if (chosen == candidates.end()) {
-      fail<Unsupported>("variant {} does not apply here; these do: {}", choice.variant,
-                        fmt::join(plan_.applicable, ", "));
+    if (tuned.variant.empty() || std::ranges::count(stage.applicable, tuned.variant) > 0) {
+      choice_.tunables.insert(tuned.tunables.begin(), tuned.tunables.end());
+      choice_.variant = tuned.variant;
+      stage.reason = "the tuning file names it";
     }
   }
-  plan_.variant = chosen->variant;
+  auto chosen = std::ranges::find(candidates, choice_.variant, &Candidate::variant);
+  if (chosen == candidates.end()) {
+    chosen = candidates.begin();
+    stage.reason = chosen->reason;
+  }
+  stage.variant = chosen->variant;
   return chosen->variant;
 }
 
+Plan Planner::finish() && {
+  const std::string& asked = target_.kernel.variant;
+  if (!asked.empty() && !plan_.stages.empty() &&
+      std::ranges::count(plan_.stages, asked, &Stage::variant) == 0) {
+    fail<Unsupported>("variant {} does not apply here; these do: {}", asked,
+                      fmt::join(plan_.main_stage().applicable, ", "));
+  }
+  share_temporaries(plan_);
+  for (const std::uint64_t bytes : plan_.temporaries) {
+    if (bytes <= limits().max_buffer_bytes) continue;
+    fail<Unsupported>("an intermediate tensor takes {} bytes, but the device's largest buffer has {}", bytes,
+                      limits().max_buffer_bytes);
+  }
+  return std::move(plan_);
+}
+
+const Stage& Plan::main_stage() const {
+  static const Stage none;
+  return stages.empty() ? none : *std::ranges::max_element(stages, {}, &Stage::bytes);
+}
+
 std::int64_t Planner::tunable(std::string_view name, std::int64_t fallback) const {
-  const auto found = target_.kernel.tunables.find(name);
-  return found == target_.kernel.tunables.end() ? fallback : found->second;
+  const auto found = choice_.tunables.find(name);
+  return found == choice_.tunables.end() ? fallback : found->second;
 }
 
 std::int64_t Planner::workgroup_size(std::int64_t fallback) const {
@@ -99,7 +110,20 @@ std::int64_t Planner::workgroup_size(std::int64_t fallback) const {
 }
 
 bool Planner::bakes() const {
-  return prepared() && plan_.dispatches.size() < kMaxBakedDispatches && tunable("BAKE", 1) == 1;
+  const std::size_t earlier = plan_.stages.empty() ? 0 : plan_.stages.back().first_dispatch;
+  return prepared() && plan_.dispatches.size() - earlier < kMaxBakedDispatches && tunable("BAKE", 1) == 1;
+}
+
+View Planner::temporary(const TensorSpec& spec) {
+  plan_.temporaries.push_back(round_up(spec.bytes(), 16));
+  return view_of({SlotKind::temporary, static_cast<std::uint32_t>(plan_.temporaries.size() - 1)}, spec, {});
+}
+
+View Planner::constant(std::shared_ptr<const HostTensor> tensor) {
+  const View view =
+      view_of({SlotKind::constant, static_cast<std::uint32_t>(plan_.constants.size())}, tensor->spec, {});
+  plan_.constants.push_back(std::move(tensor));
+  return view;
 }
 
 View Planner::allocate(const Shape& shape, DType dtype) {

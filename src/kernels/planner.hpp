@@ -25,23 +25,25 @@ class Planner {
 
   /// In the operand's own shape.
   const View& input(std::size_t index) const { return inputs_[index]; }
-  /// With a stride of 0 along the axes that NumPy's rules add or stretch to reach the output's shape.
-  View broadcast_input(std::size_t index) const;
+  const View& output(std::size_t index) const { return outputs_[index]; }
   /// Makes the kernels read another place in the input's stead.
   void redirect_input(std::size_t index, View view) { inputs_[index] = std::move(view); }
-  const View& output() const { return output_; }
-  const Shape& output_shape() const { return plan_.outputs[0].shape; }
 
   const Limits& limits() const { return target_.limits; }
   bool prepared() const { return target_.prepared; }
 
-  /// Settles the variant: the caller's, else the tuning's, else the first candidate. Called once a plan.
+  /// Begins a stage, and settles its variant: the caller's, else the tuning's, else the first candidate.
   std::string_view choose(std::string kind, const std::vector<Candidate>& candidates);
   std::int64_t tunable(std::string_view name, std::int64_t fallback) const;
   std::int64_t workgroup_size(std::int64_t fallback) const;
   /// Whether the next dispatch's parameters should be constants of its shader.
   bool bakes() const;
 
+  Stage& stage() { return plan_.stages.back(); }
+
+  /// A dense tensor in a buffer that others have before its first use and after its last.
+  View temporary(const TensorSpec& spec);
+  View constant(std::shared_ptr<const HostTensor> tensor);
   /// A dense tensor in the scratch buffer.
   View allocate(const Shape& shape, DType dtype);
   /// What `allocate` can still give.
@@ -64,7 +66,8 @@ class Planner {
   bool same_buffer(Slot a, Slot b) const;
 
   void add(Dispatch dispatch);
-  Plan finish() && { return std::move(plan_); }
+  /// Throws if the caller's variant applied to no stage.
+  Plan finish() &&;
 
  private:
   const Placement* placement(Slot slot) const;
@@ -72,9 +75,9 @@ class Planner {
   std::int64_t most_scratch() const;
 
   Target target_;
-  std::vector<Shape> input_shapes_;
+  KernelChoice choice_;  ///< of the stage at hand
   std::vector<View> inputs_;
-  View output_;
+  std::vector<View> outputs_;
   Plan plan_;
   std::int64_t scratch_used_ = 0;
 };

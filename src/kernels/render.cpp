@@ -28,6 +28,7 @@ class Renderer {
     environment_.add_callback("quotient", 2, [](inja::Arguments& arguments) {
       return arguments[0]->get<std::int64_t>() / arguments[1]->get<std::int64_t>();
     });
+    environment_.add_callback("text", 1, [](inja::Arguments& arguments) { return arguments[0]->dump(); });
     environment_.add_callback("vector", 1, [](inja::Arguments& arguments) {
       const auto size = arguments[0]->get<int>();
       return size == 1 ? "u32" : "vec" + std::to_string(size) + "u";

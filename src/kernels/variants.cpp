@@ -16,7 +16,7 @@ const std::vector<Variant>& all_variants() {
     return std::vector<Variant>{
         {"map_runs",
          "16 output bytes an invocation, each operand read as one or two runs",
-         {size, bake, chunks, native_half}},
+         {size, bake, chunks, native_half, {"CHUNK_BYTES", {4, 8, 16}}}},
         {"map_gather", "one output word an invocation, each element addressed alone", {size, native_half}},
         {"permute_blocks",
          "aligned blocks transposed in registers",
@@ -62,9 +62,9 @@ const Variant* find_variant(std::string_view name) {
 }
 
 bool is_tunable(std::string_view name) {
-  return std::ranges::any_of(all_variants(), [&](const Variant& variant) {
-    return std::ranges::count(variant.tunables, name, &Tunable::name) > 0;
-  });
+  return name == "FUSE" || std::ranges::any_of(all_variants(), [&](const Variant& variant) {
+           return std::ranges::count(variant.tunables, name, &Tunable::name) > 0;
+         });
 }
 
 }  // namespace wgops::kernels

@@ -91,16 +91,6 @@ void simplify(Shape& shape, std::span<View> views) {
   for (View& view : views) view.strides = {view.element_bytes()};
 }
 
-void split_wide_elements(Shape& shape, std::span<View> views) {
-  if (std::ranges::none_of(views, [](const View& view) { return view.element_bytes() == 8; })) return;
-  shape.push_back(2);
-  for (View& view : views) {
-    const bool wide = view.element_bytes() == 8;
-    view.strides.push_back(wide ? 4 : 0);
-    if (wide) view.dtype = DType::uint32;
-  }
-}
-
 std::int64_t alignment_of(std::span<const std::int64_t> values) {
   const std::int64_t bits = std::accumulate(values.begin(), values.end(), std::int64_t{16}, std::bit_or{});
   return bits & -bits;

@@ -45,9 +45,6 @@ View shifted(View view, const Ints& start);
 /// Drops unit axes, and merges neighbours that are contiguous in every view. Leaves at least one axis.
 void simplify(Shape& shape, std::span<View> views);
 
-/// WGSL has no 64-bit type, so 8-byte elements move as a new innermost axis of two words.
-void split_wide_elements(Shape& shape, std::span<View> views);
-
 /// The largest of 16, 8, 4, 2 and 1 that divides every value.
 std::int64_t alignment_of(std::span<const std::int64_t> values);
 inline std::int64_t alignment_of(std::initializer_list<std::int64_t> values) {

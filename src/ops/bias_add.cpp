@@ -1,13 +1,13 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
-#include "kernels/map/map.hpp"
-#include "ops/operator.hpp"
+#include "fusion/views.hpp"
+#include "ops/common.hpp"
 
 namespace wgops::ops {
 namespace {
 
-std::vector<TensorSpec> infer(const Request& request) {
+Specs infer_bias_add(const Request& request) {
   const TensorSpec& x = request.inputs[0];
   if (!is_float(x.dtype) || x.dtype == DType::float64) {
     fail<Unsupported>("X is {}, but must be float32, float16 or bfloat16", dtype_name(x.dtype));
@@ -23,25 +23,29 @@ std::vector<TensorSpec> infer(const Request& request) {
   return {x};
 }
 
-void lower(const Request& /*request*/, kernels::Planner& planner) {
-  const auto input = [&](std::size_t index) { return load(planner.broadcast_input(index)); };
-  plan_map(planner, add(add(input(0), input(1)), input(2)), planner.output_shape());
+Values lower_bias_add(const Call& call) {
+  const fusion::Value bias =
+      reshape(call.inputs[1], call.result().shape.empty() ? Shape{} : call.inputs[1].spec.shape);
+  const fusion::Value biased =
+      apply(call.lowering, "add", {DType::float32, call.result().shape}, {call.inputs[0], bias});
+  return {apply(call.lowering, "add", call.result(), {biased, call.inputs[2]})};
 }
 
 }  // namespace
 
-extern const Operator kBiasAdd{
-    .id = "com.microsoft.BiasAdd",
-    .summary = "(X + bias) + skip, summed in float32 and rounded once.",
-    .dtypes = "float32, float16, bfloat16",
-    .inputs = {{"X", "", "(N, S, C), or any other rank with the channels last"},
-               {"bias", "", "(C)"},
-               {"skip", "", "the shape of X"}},
-    .outputs = {{"Y", "", "the shape of X"}},
-    .variants = {"map_runs", "map_gather"},
-    .infer = infer,
-    .lower = lower,
-    .in_place = true,
-};
+Operators bias_add_operators() {
+  return {{
+      .id = "com.microsoft.BiasAdd",
+      .summary = "(X + bias) + skip, summed in float32 and rounded once.",
+      .dtypes = "float32, float16, bfloat16",
+      .inputs = {{"X", "", "(N, S, C), or any other rank with the channels last"},
+                 {"bias", "", "(C)"},
+                 {"skip", "", "the shape of X"}},
+      .outputs = {{"Y", "", "the shape of X"}},
+      .infer = infer_bias_add,
+      .lower = lower_bias_add,
+      .in_place = true,
+  }};
+}
 
 }  // namespace wgops::ops

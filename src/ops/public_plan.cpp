@@ -1,7 +1,6 @@
 #include <wgops/plan.hpp>
 
-#include "core/shape.hpp"
-#include "ops/operator.hpp"
+#include "ops/placement.hpp"
 
 namespace wgops {
 
@@ -10,12 +9,8 @@ struct Plan::State {
 };
 
 Plan::Plan(const Request& request, const Limits& limits, const KernelChoice& kernel) {
-  kernels::Target target{.limits = limits, .kernel = kernel};
-  int buffer = 0;
-  for (const TensorSpec& spec : infer_outputs(request))
-    target.outputs.push_back({buffer++, 0, round_up(spec.bytes(), 4)});
-  for (const TensorSpec& spec : request.inputs)
-    target.inputs.push_back({buffer++, 0, round_up(spec.bytes(), 4)});
+  const kernels::Target target =
+      ops::with_own_buffers({.limits = limits, .kernel = kernel}, request.inputs, infer_outputs(request), 4);
   state_ = std::make_shared<const State>(State{ops::make_plan(request, target)});
 }
 

@@ -9,8 +9,7 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
-#include "kernels/resample/resample.hpp"
-#include "ops/operator.hpp"
+#include "ops/common.hpp"
 
 namespace wgops::ops {
 namespace {
@@ -146,7 +145,7 @@ void settle_lengths(ResizeSpec& spec, const Request& request) {
   if (spec.coordinates == CoordinateMode::tf_crop_and_resize && !roi.empty()) apply_roi(spec, axes, roi);
 }
 
-std::vector<TensorSpec> infer(const Request& request) {
+Specs infer_resize(const Request& request) {
   TensorSpec y{request.inputs[0].dtype};
   for (const ResizeAxis& axis : resize_spec(request).axes) y.shape.push_back(axis.out);
   if (request.inputs[0].elements() == 0 && y.elements() > 0) {
@@ -155,8 +154,8 @@ std::vector<TensorSpec> infer(const Request& request) {
   return {y};
 }
 
-void lower(const Request& request, kernels::Planner& planner) {
-  plan_resample(planner, resize_spec(request));
+Values lower_resize(const Call& call) {
+  return {call.lowering.resample(call.inputs[0], resize_spec(call.request), call.result())};
 }
 
 }  // namespace
@@ -208,35 +207,38 @@ Attributes resize_attributes(const ResizeOptions& options) {
   };
 }
 
-extern const Operator kResize{
-    .id = "ai.onnx.Resize",
-    .summary = "Resamples any set of axes: nearest, linear or cubic, with or without antialiasing.",
-    .dtypes = "nearest: all; linear and cubic: float32, float16, bfloat16, int8, uint8, int16, uint16",
-    .inputs = {{"x", "X", "any rank"}},
-    .outputs = {{"y", "Y", "the dtype and rank of x"}},
-    .attributes =
-        {
-            {"roi", "floats: every start, then every end, for tf_crop_and_resize (default 0 to 1)", true},
-            {"scales", "floats: one for each of axes", true},
-            {"sizes", "integers: one for each of axes; with neither, the declared output gives them", true},
-            {"axes", "integers: the axes that roi, scales and sizes speak of (default all)"},
-            {"mode", "nearest (default), linear or cubic"},
-            {"coordinate_transformation_mode",
-             "half_pixel (default), half_pixel_symmetric, pytorch_half_pixel, align_corners, asymmetric, "
-             "tf_crop_and_resize or tf_half_pixel_for_nn"},
-            {"nearest_mode", "round_prefer_floor (default), round_prefer_ceil, floor, ceil or legacy"},
-            {"antialias", "1 widens the filter when shrinking (default 0)"},
-            {"exclude_outside", "1 drops taps outside the input instead of clamping them (default 0)"},
-            {"cubic_coeff_a", "float (default -0.75)"},
-            {"extrapolation_value",
-             "float: the value of samples outside the input when cropping (default 0)"},
-            {"keep_aspect_ratio_policy", "stretch (default), not_larger or not_smaller"},
-            {"integer_rounding", "half_to_even (default) or truncate"},
-        },
-    .variants = {"resample_march", "resample_tile", "resample_channels", "resample_gather",
-                 "resample_passes"},
-    .infer = infer,
-    .lower = lower,
-};
+Operators resize_operators() {
+  return {{
+      .id = "ai.onnx.Resize",
+      .summary = "Resamples any set of axes: nearest, linear or cubic, with or without antialiasing.",
+      .dtypes = "nearest: all; linear and cubic: float32, float16, bfloat16, int8, uint8, int16, uint16",
+      .inputs = {{"x", "X", "any rank"}},
+      .outputs = {{"y", "Y", "the dtype and rank of x"}},
+      .attributes =
+          {
+              {"roi", "floats: every start, then every end, for tf_crop_and_resize (default 0 to 1)", true},
+              {"scales", "floats: one for each of axes", true},
+              {"sizes", "integers: one for each of axes; with neither, the declared output gives them", true},
+              {"axes", "integers: the axes that roi, scales and sizes speak of (default all)"},
+              {"mode", "nearest (default), linear or cubic"},
+              {"coordinate_transformation_mode",
+               "half_pixel (default), half_pixel_symmetric, pytorch_half_pixel, align_corners, asymmetric, "
+               "tf_crop_and_resize or tf_half_pixel_for_nn"},
+              {"nearest_mode", "round_prefer_floor (default), round_prefer_ceil, floor, ceil or legacy"},
+              {"antialias", "1 widens the filter when shrinking (default 0)"},
+              {"exclude_outside", "1 drops taps outside the input instead of clamping them (default 0)"},
+              {"cubic_coeff_a", "float (default -0.75)"},
+              {"extrapolation_value",
+               "float: the value of samples outside the input when cropping (default 0)"},
+              {"keep_aspect_ratio_policy", "stretch (default), not_larger or not_smaller"},
+              {"integer_rounding", "half_to_even (default) or truncate"},
+          },
+      .variants = {"resample_march", "resample_tile", "resample_channels", "resample_gather",
+                   "resample_passes"},
+      .infer = infer_resize,
+      .lower = lower_resize,
+      .reads_memory = true,
+  }};
+}
 
 }  // namespace wgops::ops

@@ -1,12 +1,12 @@
 #include "core/attributes.hpp"
 #include "core/fail.hpp"
-#include "kernels/map/map.hpp"
-#include "ops/operator.hpp"
+#include "fusion/views.hpp"
+#include "ops/common.hpp"
 
 namespace wgops::ops {
 namespace {
 
-std::vector<TensorSpec> infer(const Request& request) {
+Specs infer_tile(const Request& request) {
   TensorSpec output = request.inputs[0];
   const std::optional<Ints> repeats = get_ints(request.attributes, "repeats");
   if (!repeats) fail("repeats is missing");
@@ -24,31 +24,23 @@ std::vector<TensorSpec> infer(const Request& request) {
   return {output};
 }
 
-void lower(const Request& request, kernels::Planner& planner) {
-  // Each axis becomes two: its repeats, along which the input stands still, and the input's own extent.
-  const Shape& extents = request.inputs[0].shape;
-  Shape shape;
-  kernels::View view = planner.input(0);
-  view.strides.clear();
-  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
-    shape.insert(shape.end(), {planner.output_shape()[axis] / extents[axis], extents[axis]});
-    view.strides.insert(view.strides.end(), {0, planner.input(0).strides[axis]});
-  }
-  plan_map(planner, load(view), shape);
+Values lower_tile(const Call& call) {
+  return {tile(call.lowering, call.inputs[0], required_ints(call.request, "repeats"))};
 }
 
 }  // namespace
 
-extern const Operator kTile{
-    .id = "ai.onnx.Tile",
-    .summary = "Repeats a tensor along each axis, keeping every bit.",
-    .dtypes = "all",
-    .inputs = {{"input", "", "any rank"}},
-    .outputs = {{"output", "", "each extent of input times its repeat"}},
-    .attributes = {{"repeats", "integers: one count for each axis, 0 included", true}},
-    .variants = {"map_runs", "map_gather"},
-    .infer = infer,
-    .lower = lower,
-};
+Operators tile_operators() {
+  return {{
+      .id = "ai.onnx.Tile",
+      .summary = "Repeats a tensor along each axis, keeping every bit.",
+      .dtypes = "all",
+      .inputs = {{"input", "", "any rank"}},
+      .outputs = {{"output", "", "each extent of input times its repeat"}},
+      .attributes = {{"repeats", "integers: one count for each axis, 0 included", true}},
+      .infer = infer_tile,
+      .lower = lower_tile,
+  }};
+}
 
 }  // namespace wgops::ops

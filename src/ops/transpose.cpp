@@ -3,8 +3,8 @@
 
 #include "core/attributes.hpp"
 #include "core/fail.hpp"
-#include "kernels/permute/permute.hpp"
-#include "ops/operator.hpp"
+#include "fusion/views.hpp"
+#include "ops/common.hpp"
 
 namespace wgops::ops {
 namespace {
@@ -23,32 +23,31 @@ Ints permutation(const Request& request) {
   return perm;
 }
 
-std::vector<TensorSpec> infer(const Request& request) {
+Specs infer_transpose(const Request& request) {
   const TensorSpec& x = request.inputs[0];
   TensorSpec y{x.dtype};
   for (const std::int64_t axis : permutation(request)) y.shape.push_back(x.shape[axis]);
   return {y};
 }
 
-void lower(const Request& request, kernels::Planner& planner) {
-  kernels::View view = planner.input(0);
-  view.strides.clear();
-  for (const std::int64_t axis : permutation(request)) view.strides.push_back(planner.input(0).strides[axis]);
-  plan_permute(planner, view);
+Values lower_transpose(const Call& call) {
+  return {transpose(call.lowering, call.inputs[0], permutation(call.request))};
 }
 
 }  // namespace
 
-extern const Operator kTranspose{
-    .id = "ai.onnx.Transpose",
-    .summary = "Permutes the axes, keeping every bit.",
-    .dtypes = "all",
-    .inputs = {{"x", "data", "any rank"}},
-    .outputs = {{"y", "transposed", "its axis i is axis perm[i] of x"}},
-    .attributes = {{"perm", "integers: each axis of x once (default: the axes reversed)"}},
-    .variants = {"permute_blocks", "permute_tile", "map_runs", "map_gather"},
-    .infer = infer,
-    .lower = lower,
-};
+Operators transpose_operators() {
+  return {{
+      .id = "ai.onnx.Transpose",
+      .summary = "Permutes the axes, keeping every bit.",
+      .dtypes = "all",
+      .inputs = {{"x", "data", "any rank"}},
+      .outputs = {{"y", "transposed", "its axis i is axis perm[i] of x"}},
+      .attributes = {{"perm", "integers: each axis of x once (default: the axes reversed)"}},
+      .variants = {"permute_blocks", "permute_tile", "map_runs", "map_gather"},
+      .infer = infer_transpose,
+      .lower = lower_transpose,
+  }};
+}
 
 }  // namespace wgops::ops

@@ -38,7 +38,7 @@ Source by_element(const Request& request, std::span<const Source> inputs) {
 }
 
 /// WGSL lets a driver reorder the two sums, each of which is then off by half a unit of up to three terms.
-double error(const Request& /*request*/) { return 10 * 0x1p-24; }
+Accuracy error(const Request& /*request*/) { return {.moves = false, .of_inputs = 10 * 0x1p-24}; }
 
 }  // namespace
 

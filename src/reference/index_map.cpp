@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/shape.hpp"
+
 namespace wgops::reference {
 namespace {
 
@@ -64,6 +66,17 @@ std::uint64_t IndexMap::element(const Source& input, std::uint64_t index, std::u
     sum += axes_[axis].term(static_cast<std::int64_t>(index % axes_[axis].extent));
   }
   return sum < 0 ? outside : input(sum);
+}
+
+IndexMap broadcast_map(Shape shape, const Shape& output) {
+  shape.insert(shape.begin(), output.size() - shape.size(), 1);
+  const Ints strides = dense_strides(shape);
+  IndexMap map;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const std::int64_t stride = shape[axis] == 1 ? 0 : strides[axis];
+    map.add_axis(output[axis], [stride](std::int64_t i) { return i * stride; });
+  }
+  return map;
 }
 
 }  // namespace wgops::reference

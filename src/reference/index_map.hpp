@@ -35,4 +35,7 @@ class IndexMap {
   std::vector<Axis> axes_;
 };
 
+/// NumPy's broadcast of `shape` to `output`.
+IndexMap broadcast_map(Shape shape, const Shape& output);
+
 }  // namespace wgops::reference

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -8,15 +9,22 @@
 
 namespace wgops::reference {
 
-/// One operator on the CPU. Each function gets a valid request with its `outputs` filled in, and the first
-/// two are not called for an empty output.
+/// One operator on the CPU. Each function gets a valid request with its one output filled in, and the first
+/// two are not called if that is empty.
 struct Operator {
   std::string_view id;
-  HostTensor (*evaluate)(const Request&, std::span<const HostTensor>) = nullptr;
+  /// Optional: a quicker way to the whole output.
+  std::function<HostTensor(const Request&, std::span<const HostTensor>)> evaluate;
   /// The output, element by element. It may refer to the inputs.
-  Source (*source)(const Request&, std::span<const Source>) = nullptr;
-  /// Null if the operator only moves data.
-  double (*arithmetic_error)(const Request&) = nullptr;
+  std::function<Source(const Request&, std::span<const Source>)> source;
+  /// Empty if the operator only moves data.
+  std::function<Accuracy(const Request&)> accuracy = {};
 };
+
+std::vector<Operator> elementwise_operators();
+std::vector<Operator> movement_operators();
+
+/// An attribute that is one number, or a list of one, as an element's bits.
+std::optional<std::uint64_t> number_of(const Request& request, std::string_view name, DType dtype);
 
 }  // namespace wgops::reference

@@ -143,9 +143,9 @@ Source by_element(const Request& request, std::span<const Source> inputs) {
 }
 
 /// Each axis adds a few roundings for its weights and a random walk for its sum. Negative lobes amplify both.
-double error(const Request& request) {
+Accuracy error(const Request& request) {
   const ResizeSpec spec = ops::resize_spec(request);
-  if (spec.mode == Interpolation::nearest) return 0;
+  if (spec.mode == Interpolation::nearest) return {};
   const bool cubic = spec.mode == Interpolation::cubic;
   double roundings = 1;
   double gain = 1;
@@ -156,7 +156,7 @@ double error(const Request& request) {
     roundings += 6 + std::sqrt((cubic ? 4 : 2) * (spec.antialias ? std::max(step, 1.0) : 1));
     if (cubic) gain *= 1 + std::abs(spec.cubic_coeff_a) / 2;
   }
-  return roundings * gain * 0x1p-23;
+  return {.moves = false, .of_inputs = roundings * gain * 0x1p-23};
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "core/shape.hpp"
 #include "reference/index_map.hpp"
 #include "reference/operator.hpp"
 
@@ -8,16 +7,7 @@ namespace wgops::reference {
 namespace {
 
 IndexMap broadcast(const Request& request, std::size_t input) {
-  const Shape& output = request.outputs[0].shape;
-  Shape shape = request.inputs[input].shape;
-  shape.insert(shape.begin(), output.size() - shape.size(), 1);
-  const Ints strides = dense_strides(shape);
-  IndexMap map;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    const std::int64_t stride = shape[axis] == 1 ? 0 : strides[axis];
-    map.add_axis(output[axis], [stride](std::int64_t i) { return i * stride; });
-  }
-  return map;
+  return broadcast_map(request.inputs[input].shape, request.outputs[0].shape);
 }
 
 HostTensor whole(const Request& request, std::span<const HostTensor> inputs) {

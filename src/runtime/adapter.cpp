@@ -44,6 +44,7 @@ Limits planning_limits(const WGPULimits& limits) {
       .max_workgroup_size =
           std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
       .max_workgroups = limits.maxComputeWorkgroupsPerDimension,
+      .max_storage_buffers = limits.maxStorageBuffersPerShaderStage,
   };
 }
 
@@ -62,6 +63,7 @@ WGPULimits held_limits(const Limits& offered, const Limits& asked) {
   limits.maxComputeInvocationsPerWorkgroup = std::min(offered.max_workgroup_size, asked.max_workgroup_size);
   limits.maxComputeWorkgroupSizeX = limits.maxComputeInvocationsPerWorkgroup;
   limits.maxComputeWorkgroupsPerDimension = std::min(offered.max_workgroups, asked.max_workgroups);
+  limits.maxStorageBuffersPerShaderStage = std::min(offered.max_storage_buffers, asked.max_storage_buffers);
   return limits;
 }
 

@@ -28,8 +28,9 @@ void count_when_done(WGPUQueue queue, const Counter& counter) {
 
 }  // namespace
 
-WGPUComputePassEncoder Batch::pass() {
+WGPUComputePassEncoder Batch::pass(std::size_t dispatches) {
   open();
+  commands_ += dispatches - 1;
   if (!pass_) pass_.reset(wgpuCommandEncoderBeginComputePass(encoder_.get(), nullptr));
   return pass_.get();
 }

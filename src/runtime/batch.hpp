@@ -24,8 +24,8 @@ class Batch {
   /// False only if commands that were recorded under `number` have finished.
   bool may_be_running(std::uint64_t number) const { return number + in_flight_.size() >= number_; }
 
-  /// The shared compute pass, for one dispatch. May submit earlier commands.
-  WGPUComputePassEncoder pass();
+  /// The shared compute pass, for so many dispatches. May submit earlier commands.
+  WGPUComputePassEncoder pass(std::size_t dispatches);
   /// The encoder with no pass open, for one command. May submit earlier commands.
   WGPUCommandEncoder encoder();
   /// A queue write, which runs before every command of this batch. Offset and size are multiples of 4.

@@ -7,18 +7,23 @@
 namespace wgops::runtime {
 namespace {
 
-WGPUBindGroupEntry resolve(const kernels::Binding& binding, const Program::Step& step,
-                           const Operands& operands) {
+WGPUBindGroupEntry resolve(const kernels::Binding& binding, const kernels::Plan& plan,
+                           const Program::Step& step, const Operands& operands) {
   const auto in = [&](const std::shared_ptr<Buffer>& buffer, std::uint64_t start) {
     const Stretch stretch = buffer->at(start + binding.offset);
     return WGPUBindGroupEntry{.buffer = stretch.handle, .offset = stretch.offset, .size = binding.size};
   };
   const auto& buffers = operands.buffers;
+  const std::size_t temporaries = operands.input_count + plan.outputs.size();
   switch (binding.slot.kind) {
     case kernels::SlotKind::input:
       return in(buffers.at(binding.slot.index), 0);
     case kernels::SlotKind::output:
       return in(buffers.at(operands.input_count + binding.slot.index), 0);
+    case kernels::SlotKind::temporary:
+      return in(buffers.at(temporaries + binding.slot.index), 0);
+    case kernels::SlotKind::constant:
+      return in(buffers.at(temporaries + plan.temporaries.size() + binding.slot.index), 0);
     case kernels::SlotKind::scratch:
       return in(buffers.back(), operands.scratch_offset);
     case kernels::SlotKind::table:
@@ -28,13 +33,15 @@ WGPUBindGroupEntry resolve(const kernels::Binding& binding, const Program::Step&
       .buffer = step.constants->get(), .offset = step.table_offset + binding.offset, .size = binding.size};
 }
 
-Owned<WGPUBindGroup> create_group(const Gpu& gpu, const kernels::Dispatch& dispatch,
-                                  const Program::Step& step, const Operands& operands) {
+Owned<WGPUBindGroup> create_group(const Gpu& gpu, const Program& program, std::size_t index,
+                                  const Operands& operands) {
+  const kernels::Dispatch& dispatch = program.plan.dispatches[index];
+  const Program::Step& step = program.steps[index];
   std::vector<WGPUBindGroupEntry> entries{{.buffer = step.constants->get(),
                                            .offset = step.parameters_offset,
                                            .size = dispatch.parameters.size() * sizeof(std::uint32_t)}};
   for (const kernels::Binding& binding : dispatch.bindings) {
-    entries.push_back(resolve(binding, step, operands));
+    entries.push_back(resolve(binding, program.plan, step, operands));
     entries.back().binding = static_cast<std::uint32_t>(entries.size() - 1);
     // wgpu-native aborts on this rather than reporting it.
     if (binding.size == 0) throw DeviceError("cannot bind the operands: the plan holds an empty binding");
@@ -70,7 +77,7 @@ std::shared_ptr<const BoundProgram> Bindings::bind(const std::shared_ptr<const P
   BoundProgram bound{.program = program};
   for (const auto& buffer : operands.buffers) bound.buffer_ids.push_back(buffer->id);
   for (std::size_t i = 0; i < program->steps.size(); ++i) {
-    bound.groups.push_back(create_group(gpu_, program->plan.dispatches[i], program->steps[i], operands));
+    bound.groups.push_back(create_group(gpu_, *program, i, operands));
   }
   return cache_.insert(std::string(key), std::move(bound), program->bytes);
 }

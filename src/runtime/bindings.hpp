@@ -14,7 +14,8 @@ namespace wgops::runtime {
 
 /// The buffers behind a plan's slots.
 struct Operands {
-  std::vector<std::shared_ptr<Buffer>> buffers;  ///< the inputs, the outputs, and scratch if there is any
+  /// The inputs, the outputs, the temporaries, the constants, and scratch if there is any.
+  std::vector<std::shared_ptr<Buffer>> buffers;
   std::size_t input_count = 0;
   std::uint64_t scratch_offset = 0;
 };
@@ -38,6 +39,9 @@ class Bindings {
                                            const Operands& operands);
   /// Drops the bind groups that would keep the buffer alive.
   void forget(const Buffer& buffer);
+  void forget_network(std::uint64_t serial) {
+    cache_.erase_if([&](const BoundProgram& bound) { return bound.program->network == serial; });
+  }
 
   std::size_t cached() const { return cache_.size(); }
 

@@ -21,6 +21,8 @@ inline constexpr std::size_t kMaxPooledBuffers = 256;
 inline constexpr std::uint64_t kMaxPooledBytes = 512 * kMiB;
 
 inline constexpr std::size_t kMaxBatchCommands = 256;
+/// One call is one submission, up to this many dispatches.
+inline constexpr std::size_t kMaxCallCommands = 4096;
 /// The host waits once it is this many batches ahead of the GPU,
 inline constexpr std::size_t kMaxBatchesInFlight = 64;
 /// or once unfinished batches alone keep this much memory alive.

@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "core/fail.hpp"
-#include "ops/operator.hpp"
+#include "graph/plan.hpp"
+#include "runtime/bounds.hpp"
 #include "runtime/call_key.hpp"
 #include "runtime/context.hpp"
 #include "runtime/hooks.hpp"
@@ -13,27 +14,33 @@
 namespace wgops::runtime {
 namespace {
 
-struct Call {
-  std::string_view op;
+struct Call : Callee {
   const std::vector<Tensor>& inputs;
   const Attributes& attributes;
   const CallOptions& options;
   Shaders shaders;
 };
 
+std::string operand_name(const Call& call, bool output, std::size_t index) {
+  if (call.network != nullptr) {
+    const std::vector<std::string> names =
+        output ? call.network->output_names() : call.network->device_input_names();
+    return index < names.size() ? names[index] : "an operand";
+  }
+  const ops::Operator& op = ops::get_operator(call.op);
+  const std::vector<ops::Operand>& operands = output ? op.outputs : op.inputs;
+  const bool named = index < operands.size() || (!operands.empty() && operands[0].repeats);
+  return fmt::format("{}: {}", op.name(), named ? ops::operand_name(operands, index) : "an operand");
+}
+
 void check_device(const Context& context, const Call& call) {
   const auto foreign = [&](const Tensor& tensor) { return Access::state(tensor).context.get() != &context; };
-  const auto check = [&](const std::vector<Tensor>& tensors,
-                         std::vector<ops::Operand> ops::Operator::* side) {
+  for (const bool output : {false, true}) {
+    const std::vector<Tensor>& tensors = output ? call.options.outputs : call.inputs;
     const auto found = std::ranges::find_if(tensors, foreign);
-    if (found == tensors.end()) return;
-    const ops::Operator& op = ops::get_operator(call.op);
-    const auto index = static_cast<std::size_t>(found - tensors.begin());
-    fail("{}: {} is a tensor of another Device", op.name(),
-         index < (op.*side).size() ? (op.*side)[index].name : "an operand");
-  };
-  check(call.inputs, &ops::Operator::inputs);
-  check(call.options.outputs, &ops::Operator::outputs);
+    if (found != tensors.end())
+      fail("{} is a tensor of another Device", operand_name(call, output, found - tensors.begin()));
+  }
   if (call.options.scratch && foreign(*call.options.scratch)) {
     fail("{}: scratch is a tensor of another Device", call.op);
   }
@@ -68,7 +75,8 @@ kernels::Target target_of(const Context& context, const Operands& operands, cons
 /// Everything that `plan_call` depends on, but for the device's limits and tuning.
 void write_key(std::string& text, const Call& call, const Operands& operands) {
   KeyWriter key(text);
-  key.add(call.op, call.shaders, call.attributes, call.options.kernel.variant, call.options.kernel.tunables);
+  key.add(call.op, call.network != nullptr ? call.network->serial : 0, call.shaders, call.attributes,
+          call.options.kernel.variant, call.options.kernel.tunables);
   for (const std::vector<Tensor>* side : {&call.inputs, &call.options.outputs}) {
     key.add(side->size());
     for (const Tensor& tensor : *side) {
@@ -88,10 +96,13 @@ kernels::Plan plan_call(const Context& context, const Call& call, const Operands
   target.kernel = call.options.kernel;
   target.tuning = &context.tuning;
 
-  const std::vector<TensorSpec> outputs = infer_outputs(request);
-  const ops::Operator& op = ops::get_operator(call.op);
+  const std::vector<TensorSpec> outputs = graph::infer(call.network, request);
+  if (call.network == nullptr && ops::get_operator(call.op).reshapes && call.options.outputs.empty() &&
+      target.inputs[0].strides.empty()) {
+    return {.outputs = outputs, .shares_input = true};
+  }
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    with_context(fmt::format("{}: {}", op.name(), op.outputs[i].name), [&] {
+    with_context(operand_name(call, true, i), [&] {
       if (call.options.outputs.empty()) {
         target.outputs.push_back({.buffer = static_cast<int>(call.inputs.size() + i),
                                   .capacity = context.buffers.capacity_for(outputs[i].bytes()),
@@ -101,7 +112,7 @@ kernels::Plan plan_call(const Context& context, const Call& call, const Operands
       }
     });
   }
-  return ops::make_plan(request, target);
+  return graph::make_plan(call.network, request, target);
 }
 
 void add_scratch(Context& context, Operands& operands, std::uint64_t bytes,
@@ -139,13 +150,23 @@ BoundCall bind_call(const std::shared_ptr<Context>& context, const Call& call) {
   if (!program) plan = plan_call(*context, call, bound.operands);
 
   with_context(call.op, [&] {
-    if (!program) program = context->programs.insert(context->key, std::move(*plan));
-    if (bound.outputs.empty()) {
+    if (!program)
+      program = context->programs.insert(context->key, std::move(*plan),
+                                         call.network != nullptr ? call.network->serial : 0);
+    if (bound.outputs.empty() && program->plan.shares_input) {
+      TensorState reshaped = Access::state(call.inputs[0]);
+      reshaped.spec = program->plan.outputs[0];
+      bound.outputs.push_back(Access::tensor(std::move(reshaped)));
+    } else if (bound.outputs.empty()) {
       for (const TensorSpec& spec : program->plan.outputs) {
         bound.outputs.push_back(allocate_tensor(context, spec));
         bound.operands.buffers.push_back(Access::state(bound.outputs.back()).buffer);
       }
     }
+    for (const std::uint64_t bytes : program->plan.temporaries)
+      bound.operands.buffers.push_back(context->buffers.allocate(bytes));
+    for (const auto& constant : program->plan.constants)
+      bound.operands.buffers.push_back(context->constants.buffer_of(*context, constant));
     add_scratch(*context, bound.operands, program->plan.scratch_bytes, call.options.scratch);
     bound.bound = context->bindings.bind(program, bound.operands);
   });
@@ -155,8 +176,11 @@ BoundCall bind_call(const std::shared_ptr<Context>& context, const Call& call) {
 /// The caller holds the mutex.
 void add_to_batch(const BoundCall& call) {
   Batch& batch = call.context->batch;
-  for (std::size_t i = 0; i < call.bound->groups.size(); ++i) {
-    call.bound->record_dispatch(batch.pass(), i);
+  const std::size_t count = call.bound->groups.size();
+  for (std::size_t first = 0; first < count; first += kMaxCallCommands) {
+    const std::size_t end = std::min(first + kMaxCallCommands, count);
+    WGPUComputePassEncoder pass = batch.pass(end - first);
+    for (std::size_t i = first; i < end; ++i) call.bound->record_dispatch(pass, i);
     for (const auto& buffer : call.operands.buffers) buffer->note_use(batch);
   }
 }
@@ -171,11 +195,20 @@ void hand_over(const BoundCall& call) {
 
 }  // namespace
 
-Prepared prepare(const Device& device, std::string_view op, const std::vector<Tensor>& inputs,
+std::vector<Tensor> call(const Device& device, const Callee& callee, const std::vector<Tensor>& inputs,
+                         const Attributes& attributes, const CallOptions& options) {
+  const std::shared_ptr<Context>& context = Access::context(device);
+  const std::scoped_lock lock(context->mutex);
+  BoundCall bound = bind_call(context, {callee, inputs, attributes, options, Shaders::general});
+  add_to_batch(bound);
+  return std::move(bound.outputs);
+}
+
+Prepared prepare(const Device& device, const Callee& callee, const std::vector<Tensor>& inputs,
                  const Attributes& attributes, const CallOptions& options, Shaders shaders) {
   const std::shared_ptr<Context>& context = Access::context(device);
   const std::scoped_lock lock(context->mutex);
-  return Access::prepared(bind_call(context, {op, inputs, attributes, options, shaders}));
+  return Access::prepared(bind_call(context, {callee, inputs, attributes, options, shaders}));
 }
 
 kernels::Target target_for(const Device& device, const std::vector<Tensor>& inputs,
@@ -200,16 +233,12 @@ namespace wgops {
 
 std::vector<Tensor> Device::call(std::string_view op, const std::vector<Tensor>& inputs,
                                  const Attributes& attributes, const CallOptions& options) const {
-  const std::scoped_lock lock(context_->mutex);
-  runtime::BoundCall bound =
-      runtime::bind_call(context_, {op, inputs, attributes, options, runtime::Shaders::general});
-  runtime::add_to_batch(bound);
-  return std::move(bound.outputs);
+  return runtime::call(*this, {op}, inputs, attributes, options);
 }
 
 Prepared Device::prepare(std::string_view op, const std::vector<Tensor>& inputs, const Attributes& attributes,
                          const CallOptions& options) const {
-  return runtime::prepare(*this, op, inputs, attributes, options, runtime::Shaders::specialised);
+  return runtime::prepare(*this, {op}, inputs, attributes, options, runtime::Shaders::specialised);
 }
 
 Prepared::Prepared(std::shared_ptr<runtime::BoundCall> call) : call_(std::move(call)) {}

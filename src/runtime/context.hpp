@@ -12,6 +12,7 @@
 #include "runtime/batch.hpp"
 #include "runtime/bindings.hpp"
 #include "runtime/buffers.hpp"
+#include "runtime/constants.hpp"
 #include "runtime/gpu.hpp"
 #include "runtime/programs.hpp"
 
@@ -24,6 +25,9 @@ struct Context {
   Context& operator=(const Context&) = delete;
   ~Context();
 
+  /// Drops the plans of a `graph::Network`, and the constants that only they held. Takes the mutex.
+  void forget_network(std::uint64_t serial);
+
   /// Recursive, because a tensor may die, and so return its buffer, inside a call.
   std::recursive_mutex mutex;
   std::unique_ptr<Gpu> gpu;
@@ -31,6 +35,7 @@ struct Context {
   Programs programs{*gpu, batch};
   Bindings bindings{*gpu};
   Buffers buffers{*gpu, batch, mutex, [this](const Buffer& buffer) { bindings.forget(buffer); }};
+  Constants constants;
   Owned<WGPUBuffer> readback;
   kernels::Tuning tuning;
   std::string key;  ///< of the call at hand; kept for its capacity

@@ -17,6 +17,13 @@ runtime::Context::~Context() {
   }
 }
 
+void runtime::Context::forget_network(std::uint64_t serial) {
+  const std::scoped_lock lock(mutex);
+  bindings.forget_network(serial);
+  programs.forget_network(serial);
+  constants.drop_expired();
+}
+
 Tensor runtime::allocate_tensor(const std::shared_ptr<Context>& context, const TensorSpec& spec,
                                 Writer writer) {
   return Access::tensor({.context = context,

@@ -65,8 +65,9 @@ Pipeline compile_pipeline(const Gpu& gpu, std::string_view wgsl, std::span<const
   return pipeline;
 }
 
-std::shared_ptr<const Program> Programs::insert(std::string key, kernels::Plan plan) {
+std::shared_ptr<const Program> Programs::insert(std::string key, kernels::Plan plan, std::uint64_t network) {
   Program program = build(std::move(plan));
+  program.network = network;
   const std::size_t bytes = program.bytes;
   return programs_.insert(std::move(key), std::move(program), bytes);
 }

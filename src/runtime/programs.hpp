@@ -34,8 +34,9 @@ struct Program {
 
   std::uint64_t id = 0;  ///< never used again
   kernels::Plan plan;
-  std::vector<Step> steps;  ///< one for each dispatch
-  std::size_t bytes = 0;    ///< roughly what it holds
+  std::uint64_t network = 0;  ///< the serial of the graph that it runs, if it runs one
+  std::vector<Step> steps;    ///< one for each dispatch
+  std::size_t bytes = 0;      ///< roughly what it holds
 };
 
 /// Turns plans into programs, and keeps the recent ones and their parts.
@@ -44,11 +45,14 @@ class Programs {
   Programs(const Gpu& gpu, Batch& batch) : gpu_(gpu), batch_(batch) {}
 
   std::shared_ptr<const Program> find(std::string_view key) { return programs_.find(key); }
-  std::shared_ptr<const Program> insert(std::string key, kernels::Plan plan);
+  std::shared_ptr<const Program> insert(std::string key, kernels::Plan plan, std::uint64_t network);
   /// A program that is not kept.
   Program build(kernels::Plan plan);
   /// For when equal requests would now be planned differently.
   void forget_plans() { programs_.clear(); }
+  void forget_network(std::uint64_t serial) {
+    programs_.erase_if([&](const Program& program) { return program.network == serial; });
+  }
 
   std::size_t cached_programs() const { return programs_.size(); }
   std::size_t cached_pipelines() const { return pipelines_.size(); }

@@ -1,5 +1,5 @@
 {# For each format: lane_FORMAT(word, k) reads element k of a word, and pack_FORMAT(...) makes a word of
-   elements. Numbers are f32 in between. The formats bits8, bits16 and bits32 leave elements as they are. #}
+   elements. Numbers are f32 in between. The formats bits8 to bits64 leave elements as they are. #}
 {% if "bits8" in formats %}
 fn lane_bits8(word: u32, k: u32) -> u32 { return (word >> (8u * k)) & 0xffu; }
 fn pack_bits8(a: u32, b: u32, c: u32, d: u32) -> u32 { return a + b * 0x100u + c * 0x10000u + d * 0x1000000u; }
@@ -11,6 +11,9 @@ fn pack_bits16(a: u32, b: u32) -> u32 { return a + b * 0x10000u; }
 {% if "bits32" in formats %}
 fn lane_bits32(word: u32, k: u32) -> u32 { return word; }
 fn pack_bits32(a: u32) -> u32 { return a; }
+{% endif %}
+{% if "bits64" in formats %}
+fn lane_bits64(words: vec2u, k: u32) -> vec2u { return words; }
 {% endif %}
 {% if "float32" in formats %}
 fn lane_float32(word: u32, k: u32) -> f32 { return bitcast<f32>(word); }

@@ -8,8 +8,13 @@ fn chunk_index(chunk: u32) -> u32 {
 
 // What the output holds now, in the chunk that starts at a flat index.
 fn output_read(index: u32) -> Chunk {
-  let held = output[p_first_chunk() + (index - p_first_index()) / {{ lanes }}u];
-  return Chunk({% if chunk_words == 1 %}held{% else %}held.x, held.y, held.z, held.w{% endif %});
+  let first = p_first_vector() + (index - p_first_index()) / {{ lanes }}u * {{ vectors }}u;
+{% if vector_words == 1 %}
+  return Chunk({% for w in range(chunk_words) %}output[first + {{ w }}u], {% endfor %});
+{% else %}
+  let held = output[first];
+  return Chunk({% for w in range(chunk_words) %}held[{{ w }}], {% endfor %});
+{% endif %}
 }
 
 fn store(chunk: u32, computed: Chunk) {
@@ -22,7 +27,9 @@ fn store(chunk: u32, computed: Chunk) {
     words[{{ w }}] = blend(held[{{ w }}], words[{{ w }}], first_bytes(owned.y - {{ 4 * w }}) & ~first_bytes(owned.x - {{ 4 * w }}));
 {% endfor %}
   }
-  output[p_first_chunk() + chunk] = {{ vector(chunk_words) }}({% for w in range(chunk_words) %}words[{{ w }}], {% endfor %});
+{% for v in range(vectors) %}
+  output[p_first_vector() + chunk * {{ vectors }}u + {{ v }}u] = {{ vector(vector_words) }}({% for w in range(vector_words) %}words[{{ v + w }}], {% endfor %});
+{% endfor %}
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)

@@ -39,6 +39,19 @@ fn first_bytes(count: i32) -> u32 {
   return ~((0xffffffffu << half) << half);
 }
 
+// Ones in the bits from `span.x` up to `span.y`, of the first 16.
+fn lanes_between(span: vec2i) -> u32 {
+  let bounds = vec2u(1u) << vec2u(clamp(span, vec2i(0), vec2i(16)));
+  return (bounds.y - 1u) & ~(bounds.x - 1u);
+}
+
+// The high word of a product.
+fn high_product(a: u32, b: u32) -> u32 {
+  let first = (a >> 16u) * (b & 0xffffu) + (((a & 0xffffu) * (b & 0xffffu)) >> 16u);
+  let second = (a & 0xffffu) * (b >> 16u) + (first & 0xffffu);
+  return (a >> 16u) * (b >> 16u) + (first >> 16u) + (second >> 16u);
+}
+
 fn blend(where_clear: u32, where_set: u32, mask: u32) -> u32 {
   return (where_clear & ~mask) | (where_set & mask);
 }

@@ -7,7 +7,7 @@ alias {{ r.name }}_Raw = array<{{ vector(r.load_words) }}, {{ r.loads }}>;
 fn {{ r.name }}_fetch(address: u32) -> {{ r.name }}_Raw {
   // Signed, so that a read which starts just before the binding still finds its later words.
   let first = u32(i32(address) >> {{ 2 + quotient(r.load_words, 2) }}u);
-  return array({% for i in range(r.loads) %}{{ r.name }}[first + {{ i }}u], {% endfor %});
+  return array({% for i in range(r.loads) %}{{ r.binding }}[first + {{ i }}u], {% endfor %});
 }
 
 fn {{ r.name }}_align(raw: {{ r.name }}_Raw, address: u32) -> array<u32, {{ r.words }}> {

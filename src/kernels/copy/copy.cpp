@@ -15,12 +15,12 @@ Plan plan_copy(std::int64_t bytes, const Target& target, std::int64_t threads, s
   };
   const auto fits = [&](const Box& box) {
     return planner.fits(planner.input(0).slot, range(planner.input(0), box)) &&
-           planner.fits(planner.output().slot, range(planner.output(), box));
+           planner.fits(planner.output(0).slot, range(planner.output(0), box));
   };
   for_each_flat_box({bytes / 16}, fits, [&](const Box& box) {
-    DispatchBuilder builder(planner, "copy/copy.wgsl", planner.output().slot, false);
+    DispatchBuilder builder(planner, "copy/copy.wgsl", planner.output(0).slot, false);
     for (const auto& [name, view] :
-         {std::pair{"input", planner.input(0)}, std::pair{"output", planner.output()}}) {
+         {std::pair{"input", planner.input(0)}, std::pair{"output", planner.output(0)}}) {
       const ByteRange bound = range(view, box);
       const std::int64_t origin = builder.bind(name, view.slot, bound, "vec4u");
       builder.parameter(std::string(name) + "_chunk", (bound.begin - origin) / 16);
@@ -29,9 +29,7 @@ Plan plan_copy(std::int64_t bytes, const Target& target, std::int64_t threads, s
     builder.set({{"chunks_each", chunks_each}});
     builder.finish(ceil_div(box.shape[0], size * chunks_each), size);
   });
-  Plan plan = std::move(planner).finish();
-  plan.variant = "copy";
-  return plan;
+  return std::move(planner).finish();
 }
 
 }  // namespace

@@ -111,8 +111,11 @@ void emit_blocks(Planner& planner, const Permutation& permutation) {
   const std::int64_t read_bytes = row_bytes * blocks.down() / reads;
 
   DispatchBuilder builder(planner, "permute/blocks.wgsl", p.output.slot, planner.bakes());
-  const std::int64_t input_origin = builder.reader(
-      "input", p.input, reach(permutation.input, permutation.shape), read_bytes, alignment_of({read_bytes}));
+  const std::int64_t input_origin =
+      declare_fused(builder, p, std::min<std::int64_t>(read_bytes, 16), 16)
+          ? 0
+          : builder.reader("input", p.input, reach(permutation.input, permutation.shape), read_bytes,
+                           alignment_of({read_bytes}));
   const std::int64_t output_origin =
       builder.bind("output", p.output.slot, reach(permutation.output, permutation.shape), "vec4u");
 
@@ -131,11 +134,12 @@ void emit_blocks(Planner& planner, const Permutation& permutation) {
   for (const MapAxis& axis : axes) invocations *= axis.extent;
   builder.index_map("locate", {p.input.offset - input_origin, p.output.offset - output_origin, 0, 0}, axes,
                     Dividend::any);
+  builder.parameter("first_vector", (p.output.offset - output_origin) / 16);
   builder.parameter("invocations", invocations);
   builder.parameter("blocks", {p.shape[blocks.axis] / blocks.across, p.shape.back() / blocks.down()});
   builder.parameter("input_pitch", p.input.strides.back());
   builder.parameter("output_pitch", p.output.strides[blocks.axis] / 16);
-  builder.set({{"reads", reads}, {"writes", blocks.across}});
+  builder.set({{"reads", reads}, {"read_words", read_bytes / 4}, {"writes", blocks.across}});
   builder.finish(ceil_div(invocations, threads), threads);
 }
 

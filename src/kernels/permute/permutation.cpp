@@ -4,6 +4,8 @@
 #include <array>
 #include <numeric>
 
+#include "kernels/map/function.hpp"
+
 namespace wgops::kernels {
 
 std::vector<std::size_t> Permutation::output_order() const {
@@ -43,6 +45,30 @@ Permutation make_permutation(Shape shape, const View& input, const View& output)
     simplify(shape, views);
   }
   return {shape, views[0], views[1]};
+}
+
+bool reads_in_runs(const Permutation& p) {
+  constexpr std::int64_t kMostStreams = 4;
+  std::int64_t streams = 1;
+  std::int64_t run_bytes = p.element_bytes();
+  for (const std::size_t axis : p.output_order()) {
+    (p.input.strides[axis] == run_bytes ? run_bytes : streams) *= p.shape[axis];
+    if (streams > kMostStreams) return false;
+    if (run_bytes >= kLongRunBytes) return true;
+  }
+  return true;
+}
+
+bool declare_fused(DispatchBuilder& builder, const Permutation& p, std::int64_t load_bytes,
+                   std::int64_t store_bytes) {
+  if (p.fused == nullptr) return false;
+  const auto declare = [&](const std::string& name, const std::optional<Expression>& map,
+                           std::int64_t bytes) {
+    if (map) builder.set({{name, declare_function(builder, name, *map, {bytes / map->element_bytes()})}});
+  };
+  declare("before_moving", p.fused->before, load_bytes);
+  declare("after_moving", p.fused->after, store_bytes);
+  return p.fused->before.has_value();
 }
 
 }  // namespace wgops::kernels

@@ -10,9 +10,6 @@
 namespace wgops::kernels {
 namespace {
 
-/// Runs this long use memory well in any order.
-constexpr std::int64_t kLongRunBytes = 128;
-
 bool fits(const Planner& planner, const View& view, const Shape& shape) {
   return planner.fits(view.slot, reach(view, shape));
 }
@@ -49,22 +46,6 @@ void emit_boxes(Planner& planner, const Permutation& box, bool blocks) {
   emit_boxes(planner, part, blocks);
 }
 
-/// Whether walking the output in order reads the input as a few long runs at a time.
-bool reads_in_runs(const Permutation& p, std::int64_t most_streams) {
-  std::int64_t streams = 1;
-  std::int64_t run_bytes = p.element_bytes();
-  for (const std::size_t axis : p.output_order()) {
-    if (p.input.strides[axis] == run_bytes) {
-      run_bytes *= p.shape[axis];
-    } else {
-      streams *= p.shape[axis];
-    }
-    if (streams > most_streams) return false;
-    if (run_bytes >= kLongRunBytes) return true;
-  }
-  return true;
-}
-
 /// Blocks write neighbouring rows of the output far apart in time, so rows must not share sectors.
 bool writes_whole_sectors(const Permutation& p) {
   const std::vector<std::size_t> order = p.input_order();
@@ -89,13 +70,16 @@ std::string kind_of(const Permutation& p, bool small, bool aligned) {
 
 }  // namespace
 
-void plan_permute(Planner& planner, const View& input) {
-  const Permutation p = make_permutation(planner.output_shape(), input, planner.output());
+void plan_permute(Planner& planner, const Expression& expression, const Crossing& crossing, View output) {
+  output.strides = dense_byte_strides(expression.space, output.dtype);
+  Permutation p = make_permutation(expression.space, crossing.input, output);
+  const bool fused = crossing.maps.before || crossing.maps.after;
+  if (fused) p.fused = &crossing.maps;
   const bool small = volume(p.shape) * p.element_bytes() < kSmallOutputBytes;
   const std::int64_t block_bytes = block_read_bytes(planner, p);
   const bool aligned = block_bytes > 0;
   // A map's boxes are whole rows of the output, and a row may draw on all of the input.
-  const bool mappable = fits(planner, p.input, p.shape) || p.shape.size() == 1;
+  const bool mappable = fused || fits(planner, p.input, p.shape) || p.shape.size() == 1;
 
   std::vector<Candidate> candidates{{"permute_tile", "neither order is contiguous on both sides"}};
   if (aligned) {
@@ -104,15 +88,18 @@ void plan_permute(Planner& planner, const View& input) {
                       {"permute_blocks", "the innermost axis changes, and both sides are aligned"});
   }
   if (mappable) {
-    const bool in_runs = reads_in_runs(p, 4);
+    const bool in_runs = reads_in_runs(p);
     candidates.insert(in_runs ? candidates.begin() : candidates.end(),
                       {"map_runs", "the output's order reads the input in long runs"});
     candidates.insert(small ? candidates.begin() : candidates.end(),
                       {"map_gather", "the output is small, and this shader serves every shape"});
   }
-  const std::string_view variant = planner.choose(kind_of(p, small, aligned), candidates);
+  const std::string_view variant =
+      planner.choose(kind_of(p, small, aligned) + (fused ? ", fused" : ""), candidates);
   if (variant.starts_with("map")) {
-    emit_map(planner, variant, load(p.input), p.shape, p.output);
+    emit_map(planner, variant, fused ? expression : load(p.input, p.shape), output);
+  } else if (fused) {
+    (variant == "permute_blocks" ? emit_blocks : emit_tiles)(planner, p);
   } else {
     emit_boxes(planner, p, variant == "permute_blocks");
   }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "kernels/planner.hpp"
+#include "kernels/permute/crossing.hpp"
 
 namespace wgops::kernels {
 
-/// Lowers an operator that copies `input`, a view over the output's shape with its axes in another order.
-void plan_permute(Planner& planner, const View& input);
+/// Chooses a variant, and writes an expression that has this crossing to `output`, densely.
+void plan_permute(Planner& planner, const Expression& expression, const Crossing& crossing, View output);
 
 }  // namespace wgops::kernels

@@ -125,7 +125,9 @@ void emit_tiles(Planner& planner, const Permutation& p) {
   DispatchBuilder builder(planner, "permute/tile.wgsl", p.output.slot, planner.bakes());
   // Unprepared, one shader serves narrow elements however they are aligned.
   const bool ragged = tile.output.ragged || (size < 4 && !builder.baked());
-  const std::int64_t input_origin = builder.bind("input", p.input.slot, reach(p.input, p.shape), "u32");
+  const std::int64_t input_origin = declare_fused(builder, p, 4, 4)
+                                        ? 0
+                                        : builder.bind("input", p.input.slot, reach(p.input, p.shape), "u32");
   const std::int64_t output_origin =
       builder.bind("output", p.output.slot, reach(p.output, p.shape), ragged ? "atomic<u32>" : "u32");
 
@@ -139,6 +141,7 @@ void emit_tiles(Planner& planner, const Permutation& p) {
   if (!builder.baked()) grid.resize(round_up(std::max<std::size_t>(grid.size(), 1), 3), {1, Ints(4, 0)});
   builder.index_map("locate", {p.input.offset - input_origin, p.output.offset - output_origin, 0, 0}, grid,
                     Dividend::any);
+  builder.parameter("first_word", (p.output.offset - output_origin) / 4);
   builder.parameter("cut_lengths", {cuts.length(0), cuts.length(1)});
   builder.parameter("cut_extents", {cuts.extent(0), cuts.extent(1)});
   builder.parameter("input_rows", cuts.rows(tile.input, 1));

@@ -2,6 +2,7 @@
    of the output's runs from there. #}
 {% include "common/prelude.wgsl" %}
 {% include "common/ragged_output.wgsl" %}
+{% include "permute/fused.wgsl" %}
 
 var<workgroup> staged: array<u32, {{ staged_words }}>;
 
@@ -15,6 +16,14 @@ var<workgroup> staged: array<u32, {{ staged_words }}>;
 fn input_places(address: u32, item: vec2u) -> vec2u {
   let start = vec2u(address, {% if size == 4 %}0u{% else %}address & 3u{% endif %}) + input_row(item.x);
   return (start >> vec2u(2u)) + item.y;
+}
+
+fn input_word(index: u32) -> u32 {
+{% if exists("before_moving") %}
+  return before_moving(index * {{ before_moving.lanes }}u)[0];
+{% else %}
+  return input[index];
+{% endif %}
 }
 
 fn element(bit: u32, words_on: u32) -> u32 {
@@ -43,7 +52,11 @@ fn gather_word(tile: vec4u, item: vec2u, words_on: vec2u) -> OutputWord {
 {% for k in range(quotient(4, size)) %}
   value += element(8u * start.y + column_bit(column + {{ k }}u), words_on.y) << {{ 8 * size * k }}u;
 {% endfor %}
-  return OutputWord((start.x >> 2u) + item.y + words_on.x, late, item.y, value);
+  let index = (start.x >> 2u) + item.y + words_on.x;
+{% if exists("after_moving") %}
+  value = after_moving((index - p_first_word()) * {{ after_moving.lanes }}u, array(value))[0];
+{% endif %}
+  return OutputWord(index, late, item.y, value);
 }
 
 fn write_word(word: OutputWord, first_tile: bool, run_bytes: u32) {
@@ -78,7 +91,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
     let item{{ i }} = input_item(thread, turn + {{ i }}u);
     let places{{ i }} = input_places(tile.x, item{% if loads.even %}0{% else %}{{ i }}{% endif %}) + {{ i }}u * p_input_turn_words();
     var word{{ i }} = 0u;
-    if item{{ i }}.x < input_rows { word{{ i }} = input[places{{ i }}.x]; }
+    if item{{ i }}.x < input_rows { word{{ i }} = input_word(places{{ i }}.x); }
 {% endfor %}
 {% for i in range(loads.unroll) %}
     if item{{ i }}.x < input_rows { staged[places{{ i }}.y] = word{{ i }}; }

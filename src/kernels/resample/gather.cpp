@@ -6,7 +6,7 @@ namespace wgops::kernels {
 namespace {
 
 void emit_piece(Planner& planner, const Resampling& problem, const FlatPiece& piece) {
-  const bool wide = piece.chunk_bytes == 16;
+  const bool wide = piece.aligned;
   const std::int64_t size = problem.input.element_bytes();
   const std::int64_t shared = wide ? 16 / problem.output.element_bytes() : 1;
   const ByteRange range = problem.input_range();
@@ -19,7 +19,7 @@ void emit_piece(Planner& planner, const Resampling& problem, const FlatPiece& pi
   const std::int64_t origin = builder.reader("input", problem.input, range, shared * size, alignment);
   ResampleDeclarations declarations(builder, problem);
   declarations.locator(problem.axes, range.begin - origin, 1);
-  declarations.finish();
+  declarations.finish(wide);
   builder.parameter("channels", problem.channels());
   builder.set({{"shared_lanes", shared},
                {"crossing", wide && (problem.channels() % shared != 0 || piece.first % shared != 0)},
@@ -35,7 +35,8 @@ bool channels_apply(const Resampling& problem) {
 }
 
 void emit_gather(Planner& planner, const Resampling& problem, bool by_channels) {
-  for (const FlatPiece& piece : flat_pieces(planner, problem.output, volume(problem.shape()), by_channels)) {
+  for (const FlatPiece& piece :
+       flat_pieces(planner, problem.output, volume(problem.shape()), by_channels ? 16 : 0)) {
     emit_piece(planner, problem, piece);
   }
 }

@@ -3,6 +3,7 @@
 {% include "common/prelude.wgsl" %}
 {% include "common/dtypes.wgsl" %}
 {% include "resample/axes.wgsl" %}
+{% include "resample/output.wgsl" %}
 
 alias Lanes = array<Number, {{ shared_lanes }}>;
 
@@ -56,24 +57,24 @@ fn resample(index: u32, lane: u32) -> Lanes {
   return sample{{ length(filters) }}(place, place.address - lane * {{ input_size }}u);
 }
 
-fn pack_chunk(values: array<Number, {{ lanes }}>) -> Chunk {
+fn pack_chunk(index: u32, values: array<Number, {{ lanes }}>) -> Chunk {
   return Chunk(
 {% for w in range(chunk_words) %}
-    pack_{{ output_format }}({% for k in range(word_lanes) %}values[{{ w * word_lanes + k }}], {% endfor %}),
+    pack_output(index + {{ w * word_lanes }}u, {% for k in range(word_lanes) %}values[{{ w * word_lanes + k }}], {% endfor %}),
 {% endfor %}
   );
 }
 
 fn compute(index: u32) -> Chunk {
 {% if shared_lanes == 1 %}
-  var words = pack_chunk(array({% for l in range(lanes) %}resample(index + {{ l }}u, 0u)[0], {% endfor %}));
+  var words = pack_chunk(index, array({% for l in range(lanes) %}resample(index + {{ l }}u, 0u)[0], {% endfor %}));
 {% else %}
-  var words = pack_chunk(resample(index, 0u));
+  var words = pack_chunk(index, resample(index, 0u));
 {% endif %}
 {% if crossing %}
   let left = p_channels() - locate(index).innermost;
   if left < {{ lanes }}u {
-    let next = pack_chunk(resample(index, left));
+    let next = pack_chunk(index, resample(index, left));
   {% for w in range(chunk_words) %}
     words[{{ w }}] = blend(next[{{ w }}], words[{{ w }}], first_bytes(i32(left) * {{ quotient(4, word_lanes) }} - {{ 4 * w }}));
   {% endfor %}

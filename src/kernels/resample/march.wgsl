@@ -3,6 +3,7 @@
 {% include "common/prelude.wgsl" %}
 {% include "common/dtypes.wgsl" %}
 {% include "resample/axes.wgsl" %}
+{% include "resample/output.wgsl" %}
 {% include "resample/march_columns.wgsl" %}
 {% if passed %}
   {% include "resample/march_pass.wgsl" %}

@@ -61,9 +61,11 @@ fn store_word(place: WordPlace, row: u32, first_row: u32, before: u32, own: u32)
 }
 
 fn store_row(places: Places, row: u32, values: Row) {
+  let byte = select(places.own.byte, p_row_bytes() - {{ own_bytes }}u, places.wraps);
+  let index = (places.own.plane + row * p_row_bytes() + byte - p_output_address()) / {{ quotient(4, output_lanes) }}u;
 {% for word in packed %}
   {% if not loop.is_first %}
-  let word{{ loop.index }} = pack_{{ output_format }}({% for l in word %}values[{{ l }}], {% endfor %});
+  let word{{ loop.index }} = pack_output(index + {{ (loop.index - 1) * output_lanes }}u, {% for l in word %}values[{{ l }}], {% endfor %});
   passing[own_passing(row, places.thread) + {{ loop.index - 1 }}u] = {% if loop.is_last %}select(word{{ stores }}, end_of_row_above, places.wraps){% else %}word{{ loop.index }}{% endif %};
   {% endif %}
 {% endfor %}

@@ -50,9 +50,10 @@ fn store_words(row_address: u32, byte: u32, words: {{ vector(store_words) }}) {
 
 fn store_row(places: Places, row: u32, values: Row) {
   let row_address = places.own.x + row * p_row_bytes();
+  let index = (row_address + places.own.y - p_output_address()) / {{ quotient(4, output_lanes) }}u;
 {% for word in packed %}
   {% if ragged or not loop.is_first %}
-  let packed{{ loop.index }} = pack_{{ output_format }}({% for l in word %}{% if l < 0 %}Number(){% else %}values[{{ l }}]{% endif %}, {% endfor %});
+  let packed{{ loop.index }} = pack_output(index + {{ loop.index * output_lanes }}u - {{ output_lanes }}u, {% for l in word %}{% if l < 0 %}Number(){% else %}values[{{ l }}]{% endif %}, {% endfor %});
   {% endif %}
 {% endfor %}
 {% for w in range(stores * store_words) %}

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/dispatch_builder.hpp"
+#include "kernels/map/expression.hpp"
 #include "kernels/resample/taps.hpp"
 
 namespace wgops::kernels {
@@ -52,6 +53,9 @@ struct Resampling {
   bool accumulate = false;  ///< adds to a float32 output
   /// The fill value for even and odd flat indices: bits if `nearest`, else float32.
   Ints fill{0, 0};
+  /// A map in the stores, whose `given` leaf is the resampled element. The output has the map's dtype.
+  const Expression* after = nullptr;
+  DType resampled = DType::float32;  ///< the dtype of that leaf
 
   Shape shape() const;
   /// The taps of one output element.

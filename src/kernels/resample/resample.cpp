@@ -19,11 +19,12 @@ constexpr std::int64_t kTileChannels = 32;
 constexpr std::int64_t kSmallTaps = 1 << 17;
 
 /// `filters` owns the taps that the result points to.
-Resampling describe(const Planner& planner, const ResizeSpec& spec, std::deque<Taps>& filters) {
-  Resampling problem{.input = planner.input(0), .output = planner.output()};
+Resampling describe(const ResizeSpec& spec, const View& input, const View& output,
+                    std::deque<Taps>& filters) {
+  Resampling problem{.input = input, .output = output, .resampled = input.dtype};
   problem.integers = {
-      .truncate = spec.integer_rounding == IntegerRounding::truncate && is_integer(problem.output.dtype),
-      .saturate = !is_integer(problem.output.dtype)};
+      .truncate = spec.integer_rounding == IntegerRounding::truncate && is_integer(input.dtype),
+      .saturate = !is_integer(input.dtype)};
   for (std::size_t i = 0; i < spec.axes.size(); ++i) {
     ResampleAxis axis{.extent = spec.axes[i].out, .stride = problem.input.strides[i]};
     axis.uncrop();
@@ -40,7 +41,7 @@ Resampling describe(const Planner& planner, const ResizeSpec& spec, std::deque<T
   // A filter whose every output is an exact hit only moves elements.
   problem.nearest = problem.taps() == 1;
 
-  const DType dtype = problem.output.dtype;
+  const DType dtype = input.dtype;
   const std::uint64_t fill = encode(dtype, spec.extrapolation_value);
   const auto low =
       static_cast<std::uint32_t>(problem.nearest ? fill : encode(DType::float32, decode(dtype, fill)));
@@ -112,6 +113,7 @@ std::vector<Candidate> kernels_for(const Planner& planner, const Resampling& pro
 /// Filters `axis` alone into scratch, and leaves the rest of `problem` to do from there.
 void emit_pass(Planner& planner, Resampling& problem, std::size_t axis) {
   Resampling pass = problem;
+  pass.after = nullptr;
   for (std::size_t i = 0; i < pass.axes.size(); ++i) {
     ResampleAxis& other = pass.axes[i];
     if (i != axis && other.taps != nullptr)
@@ -170,9 +172,11 @@ std::string kind_of(const Resampling& problem, bool small) {
 
 }  // namespace
 
-void plan_resample(Planner& planner, const ResizeSpec& spec) {
+void plan_resample(Planner& planner, const ResizeSpec& spec, const View& input, const View& output,
+                   const Expression* after) {
   std::deque<Taps> filters;
-  const Resampling problem = describe(planner, spec, filters);
+  Resampling problem = describe(spec, input, output, filters);
+  problem.after = after;
   const bool small =
       volume(problem.shape()) < kSmallTaps / problem.taps() && problem.taps() <= 4 * kCheapTaps;
   std::vector<Candidate> candidates = kernels_for(planner, problem, false);
@@ -189,12 +193,15 @@ void plan_resample(Planner& planner, const ResizeSpec& spec) {
                       {"resample_gather", "the output is small, and this shader serves every shape"});
   }
 
-  const std::string_view variant = planner.choose(kind_of(problem, small), candidates);
+  const std::string_view variant =
+      planner.choose(kind_of(problem, small) + (after != nullptr ? ", fused" : ""), candidates);
+  const std::int64_t scratch_used = planner.scratch_used();
   if (variant == "resample_passes") {
     emit_passes(planner, problem);
   } else {
     emit_split(planner, problem, variant);
   }
+  planner.release_scratch(scratch_used);
 }
 
 }  // namespace wgops::kernels

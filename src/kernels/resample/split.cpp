@@ -85,9 +85,27 @@ void emit_sums(Planner& planner, Resampling problem) {
   emit_sums(planner, problem);
 }
 
+/// A fused map counts its points from the output's start, so a problem that must be cut does without.
+void emit_unfused(Planner& planner, Resampling problem, std::string_view variant) {
+  Expression after = *std::exchange(problem.after, nullptr);
+  const View output =
+      std::exchange(problem.output, planner.temporary({problem.resampled, {volume(after.space)}}));
+  emit_split(planner, problem, variant);
+  problem.output.strides = dense_byte_strides(after.space, problem.resampled);
+  *std::ranges::find(after.leaves, Leaf::Kind::given, &Leaf::kind) = load_leaf(problem.output, after.space);
+  emit_map(planner, "map_runs", after, output);
+}
+
 }  // namespace
 
 void emit_split(Planner& planner, const Resampling& problem, std::string_view variant) {
+  if (problem.after != nullptr &&
+      (overlong_axis(planner, problem) || problem.table_bytes() > planner.binding_bytes() ||
+       !planner.fits(problem.input.slot, problem.input_range()) ||
+       !planner.fits(problem.output.slot, problem.output_range()))) {
+    emit_unfused(planner, problem, variant);
+    return;
+  }
   if (!overlong_axis(planner, problem)) {
     emit_boxes(planner, problem, variant);
     return;

@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/shape.hpp"
+#include "kernels/map/function.hpp"
 
 namespace wgops::kernels {
 namespace {
@@ -71,20 +72,28 @@ void ResampleDeclarations::locator(std::span<const ResampleAxis> axes, std::int6
   builder_.set({{"axes", steps}, {"filters", filters}});
 }
 
-void ResampleDeclarations::finish() {
+void ResampleDeclarations::finish(bool in_runs) {
   if (table_.empty()) table_.resize(4);
   builder_.bind_table(std::move(table_));
   const auto format = [&](const View& view) {
     return problem_.nearest ? bits_format(view.element_bytes()) : dtype_name(view.dtype);
   };
-  builder_.formats({format(problem_.input), format(problem_.output)}, problem_.integers);
+  const View packed{.dtype = problem_.after != nullptr ? problem_.resampled : problem_.output.dtype};
+  const std::int64_t output_lanes = 4 / problem_.output.element_bytes();
+  builder_.formats({format(problem_.input), format(packed)});
+  builder_.integer_store(problem_.integers);
+  if (problem_.after != nullptr)
+    builder_.set({{"after", declare_function(builder_, "after_resampling", *problem_.after,
+                                             {output_lanes, kAnyStart, in_runs})}});
   if (problem_.cropped()) builder_.parameter("fill", problem_.fill);
   builder_.set({{"nearest", problem_.nearest},
                 {"cropped", problem_.cropped()},
                 {"input_format", format(problem_.input)},
                 {"input_size", problem_.input.element_bytes()},
                 {"input_lanes", 4 / problem_.input.element_bytes()},
-                {"output_format", format(problem_.output)}});
+                {"output_lanes", output_lanes},
+                {"packed_lanes", 4 / packed.element_bytes()},
+                {"packed_format", format(packed)}});
 }
 
 std::int64_t row_alignment(const Resampling& problem, std::size_t first_inner) {

@@ -24,8 +24,8 @@ class ResampleDeclarations {
   void locator(std::span<const ResampleAxis> axes, std::int64_t first_address, std::int64_t tap_multiple);
   /// Appends quads to the table, and returns the number of the first.
   std::int64_t append(const std::vector<std::uint32_t>& words);
-  /// Binds the table and declares the formats.
-  void finish();
+  /// Binds the table and declares the formats and the fused map. `in_runs` is that of its `Chunks`.
+  void finish(bool in_runs = true);
 
  private:
   DispatchBuilder& builder_;

@@ -5,6 +5,7 @@
 {% include "common/dtypes.wgsl" %}
 {% include "common/ragged_output.wgsl" %}
 {% include "resample/axes.wgsl" %}
+{% include "resample/output.wgsl" %}
 
 alias Cell = vec4<Number>;
 
@@ -171,9 +172,11 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
 {% for k in range(word_lanes) %}
     let cell{{ k }} = filter_column(group, column{{ k }});
 {% endfor %}
+    let row_elements = p_row_bytes() / {{ quotient(4, word_lanes) }}u;
+    let index = (first_row + 4u * group) * row_elements + word * {{ word_lanes }}u;
     let packed = vec4u(
 {% for r in range(4) %}
-      pack_{{ output_format }}({% for k in range(word_lanes) %}cell{{ k }}[{{ r }}], {% endfor %}),
+      pack_output(index + {{ r }}u * row_elements, {% for k in range(word_lanes) %}cell{{ k }}[{{ r }}], {% endfor %}),
 {% endfor %}
     );
 {% if ragged %}

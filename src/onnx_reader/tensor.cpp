@@ -1,4 +1,4 @@
-#include "io/onnx_tensor.hpp"
+#include "onnx_reader/tensor.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -6,9 +6,10 @@
 #include <fstream>
 #include <limits>
 
+#include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
-#include "io/onnx.hpp"
+#include "onnx_reader/tensor_file.hpp"
 
 namespace wgops::io {
 namespace {
@@ -100,17 +101,7 @@ void read_proto(const fs::path& path, google::protobuf::MessageLite& message, st
 }
 
 DType onnx_dtype(std::int32_t type) {
-  constexpr std::pair<int, DType> kTypes[]{
-      {TensorProto::FLOAT, DType::float32},     {TensorProto::FLOAT16, DType::float16},
-      {TensorProto::BFLOAT16, DType::bfloat16}, {TensorProto::DOUBLE, DType::float64},
-      {TensorProto::INT8, DType::int8},         {TensorProto::INT16, DType::int16},
-      {TensorProto::INT32, DType::int32},       {TensorProto::INT64, DType::int64},
-      {TensorProto::UINT8, DType::uint8},       {TensorProto::UINT16, DType::uint16},
-      {TensorProto::UINT32, DType::uint32},     {TensorProto::UINT64, DType::uint64},
-      {TensorProto::BOOL, DType::boolean}};
-  for (const auto& [number, dtype] : kTypes) {
-    if (number == type) return dtype;
-  }
+  if (const std::optional<DType> dtype = dtype_of_onnx(type)) return *dtype;
   if (type == TensorProto::UNDEFINED || !TensorProto::DataType_IsValid(type))
     fail("data_type {} is none of ONNX's", type);
   fail<Unsupported>("data_type {} has no dtype in wgops", TensorProto::DataType_Name(type));

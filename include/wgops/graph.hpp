@@ -1,0 +1,47 @@
+#pragma once
+
+#include <wgops/types.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace wgops {
+
+/// An extent, or a name that stands for the same extent wherever it appears. An empty name stands for any.
+using Dimension = std::variant<std::int64_t, std::string>;
+
+/// Operators joined by the names of their tensors, as in ONNX. It is plain data, which a `Model` checks and
+/// runs.
+struct Graph {
+  struct Input {
+    std::string name;
+    DType dtype = DType::float32;
+    std::optional<std::vector<Dimension>> shape = {};  ///< absent: any rank
+  };
+
+  struct Constant {
+    std::string name;
+    TensorSpec spec;
+    std::vector<std::byte> data;  ///< the dense tensor
+  };
+
+  struct Node {
+    std::string op;
+    /// In ONNX's order, so those that the host reads come last. An empty name leaves one of those out.
+    std::vector<std::string> inputs;
+    std::vector<std::string> outputs;
+    Attributes attributes = {};
+    std::string name = {};  ///< for messages
+  };
+
+  std::vector<Input> inputs = {};
+  std::vector<Constant> constants = {};
+  std::vector<Node> nodes = {};  ///< each after those that it reads
+  std::vector<std::string> outputs = {};
+};
+
+}  // namespace wgops

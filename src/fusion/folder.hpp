@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "fusion/lowering.hpp"
+
+namespace wgops::fusion {
+
+/// Lowers to the host, for the arithmetic on shapes that planning depends on. Its values are a few elements
+/// each.
+class Folder final : public Lowering {
+ public:
+  /// Nothing if the value took a function that only the GPU has.
+  std::optional<HostTensor> evaluate(const Value& value);
+
+  Value materialize(const Value& value) override;
+  bool affordable(std::span<const kernels::Leaf> /*leaves*/) const override { return true; }
+  Ints lookup_cuts(const kernels::Leaf& leaf) const override { return {0, leaf.lookup->count}; }
+  Value resample(const Value& value, const ResizeSpec& spec, const TensorSpec& result) override;
+
+ private:
+  kernels::View keep(std::shared_ptr<const HostTensor> tensor) override;
+  std::uint64_t leaf_bits(const kernels::Leaf& leaf, const Ints& point) const;
+
+  std::vector<std::shared_ptr<const HostTensor>> tensors_;
+  bool failed_ = false;
+};
+
+}  // namespace wgops::fusion

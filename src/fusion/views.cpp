@@ -1,0 +1,90 @@
+#include "fusion/views.hpp"
+
+namespace wgops::fusion {
+namespace {
+
+bool try_to_align(Value& value, std::optional<std::size_t> single) {
+  kernels::Expression& expression = value.expression;
+  const Shape& shape = value.spec.shape;
+  expression.simplify();
+  if (!expression.refine(shape)) return false;
+  if (kernels::volume(shape) == 1) {
+    expression.space.clear();
+    for (kernels::Leaf& leaf : expression.leaves) leaf.axes.clear();
+  }
+  std::size_t next = 0;
+  for (const std::int64_t extent : shape) {
+    if (extent == 1) expression.insert_axis(next++, 1);
+    for (std::int64_t covered = 1; covered < extent;) covered *= expression.space[next++];
+  }
+  const std::vector<std::size_t> starts = axis_starts(value);
+  return !single || starts[*single + 1] - starts[*single] == 1;
+}
+
+}  // namespace
+
+Value aligned(Lowering& lowering, const Value& value, std::optional<std::size_t> single) {
+  Value result = value;
+  if (try_to_align(result, single)) return result;
+  result = lowering.materialize(value);
+  try_to_align(result, single);
+  return result;
+}
+
+std::vector<std::size_t> axis_starts(const Value& value) {
+  std::vector<std::size_t> starts{0};
+  for (const std::int64_t extent : value.spec.shape) {
+    std::size_t next = starts.back();
+    for (std::int64_t covered = value.expression.space[next++]; covered < extent;)
+      covered *= value.expression.space[next++];
+    starts.push_back(next);
+  }
+  return starts;
+}
+
+Value reshape(Value value, const Shape& shape) {
+  value.spec.shape = shape;
+  return value;
+}
+
+Value broadcast(Lowering& lowering, const Value& value, const Shape& shape) {
+  if (kernels::volume(shape) == kernels::volume(value.spec.shape)) return reshape(value, shape);
+  Shape own = value.spec.shape;
+  own.insert(own.begin(), shape.size() - own.size(), 1);
+  Ints repeats = shape;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) repeats[axis] /= own[axis];
+  return tile(lowering, reshape(value, own), repeats);
+}
+
+Value tile(Lowering& lowering, const Value& value, const Ints& repeats) {
+  Value result = aligned(lowering, value);
+  const std::vector<std::size_t> starts = axis_starts(result);
+  for (std::size_t axis = repeats.size(); axis-- > 0;) {
+    result.expression.insert_axis(starts[axis], repeats[axis]);
+    result.spec.shape[axis] *= repeats[axis];
+  }
+  return result;
+}
+
+Value transpose(Lowering& lowering, const Value& value, const Ints& perm) {
+  Value result = aligned(lowering, value);
+  const std::vector<std::size_t> starts = axis_starts(result);
+  std::vector<std::size_t> order;
+  for (std::size_t axis = 0; axis < perm.size(); ++axis) {
+    for (std::size_t own = starts[perm[axis]]; own < starts[perm[axis] + 1]; ++own) order.push_back(own);
+    result.spec.shape[axis] = value.spec.shape[perm[axis]];
+  }
+  result.expression.reorder(order);
+  result.permuted = true;
+  return result;
+}
+
+Value slice(Lowering& lowering, const Value& value, std::size_t axis, const Span& span) {
+  if (span.start == 0 && span.step == 1 && span.count == value.spec.shape[axis]) return value;
+  Value result = aligned(lowering, value, axis);
+  result.expression.slice(axis_starts(result)[axis], span.start, span.count == 1 ? 1 : span.step, span.count);
+  result.spec.shape[axis] = span.count;
+  return result;
+}
+
+}  // namespace wgops::fusion

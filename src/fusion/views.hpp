@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "fusion/lowering.hpp"
+
+/// Movement as changes to strides. No value here is empty. Each is materialized first only if an earlier
+/// reshape has left its axes out of step with its expression's.
+namespace wgops::fusion {
+
+/// The value, with each of its axes a run of one or more of its expression's. `single` is a run of one.
+Value aligned(Lowering& lowering, const Value& value, std::optional<std::size_t> single = {});
+/// Where each axis's run begins in an aligned value's space, and where the last ends.
+std::vector<std::size_t> axis_starts(const Value& value);
+
+Value reshape(Value value, const Shape& shape);
+Value broadcast(Lowering& lowering, const Value& value, const Shape& shape);
+Value tile(Lowering& lowering, const Value& value, const Ints& repeats);
+Value transpose(Lowering& lowering, const Value& value, const Ints& perm);
+
+struct Span {
+  std::int64_t start = 0;
+  std::int64_t count = 0;
+  std::int64_t step = 1;
+};
+
+/// Elements from outside the value are unspecified.
+Value slice(Lowering& lowering, const Value& value, std::size_t axis, const Span& span);
+
+}  // namespace wgops::fusion

@@ -1,0 +1,114 @@
+// What a run's inputs tell of a network's tensors.
+#include <algorithm>
+#include <map>
+
+#include "core/fail.hpp"
+#include "core/shape.hpp"
+#include "graph/network.hpp"
+#include "ops/host_operand.hpp"
+
+namespace wgops::graph {
+namespace {
+
+std::string declaration_text(const Input& input) {
+  if (!input.shape) return std::string(dtype_name(input.dtype));
+  std::vector<std::string> extents;
+  for (const Dimension& dimension : *input.shape) {
+    const std::string text = std::visit([](const auto& held) { return fmt::to_string(held); }, dimension);
+    extents.push_back(text.empty() ? "?" : text);
+  }
+  return fmt::format("{}[{}]", dtype_name(input.dtype), fmt::join(extents, ", "));
+}
+
+/// Each symbol's extent, and the input that gave it.
+using Symbols = std::map<std::string_view, std::pair<std::int64_t, std::string_view>>;
+
+void check_declared(const Input& input, const TensorSpec& spec, Symbols& symbols) {
+  const auto suits = [](const Dimension& dimension, std::int64_t extent) {
+    return std::holds_alternative<std::string>(dimension) || std::get<std::int64_t>(dimension) == extent;
+  };
+  if (spec.dtype != input.dtype || (input.shape && !std::ranges::equal(*input.shape, spec.shape, suits)))
+    fail("input '{}' is {}, but the model declares {}", input.name, to_string(spec), declaration_text(input));
+  for (std::size_t axis = 0; input.shape && axis < spec.shape.size(); ++axis) {
+    const auto* symbol = std::get_if<std::string>(&(*input.shape)[axis]);
+    if (symbol == nullptr || symbol->empty()) continue;
+    const auto& [extent, giver] = symbols.try_emplace(*symbol, spec.shape[axis], input.name).first->second;
+    if (extent != spec.shape[axis])
+      fail("input '{}' is {}, but '{}' has made {} equal {}", input.name, to_string(spec), giver, *symbol,
+           extent);
+  }
+}
+
+/// The numbers in the declared shape, where that is fixed, and otherwise as a scalar or a list.
+HostTensor host_input(const Input& input, const Attributes& values) {
+  if (!values.contains(input.name)) fail("input '{}' is missing", input.name);
+  HostTensor tensor = ops::to_tensor(values, input.name, input.dtype);
+  const Attribute& value = values.find(input.name)->second;
+  if (std::holds_alternative<std::int64_t>(value) || std::holds_alternative<double>(value))
+    tensor.spec.shape = {};
+  if (!input.shape) return tensor;
+  TensorSpec declared{input.dtype};
+  for (const Dimension& dimension : *input.shape) {
+    const auto* extent = std::get_if<std::int64_t>(&dimension);
+    declared.shape.push_back(extent != nullptr ? *extent : 1);
+  }
+  const auto open = std::ranges::find_if(
+      *input.shape, [](const Dimension& d) { return std::holds_alternative<std::string>(d); });
+  if (open != input.shape->end() && declared.elements() > 0)
+    declared.shape[open - input.shape->begin()] =
+        static_cast<std::int64_t>(tensor.spec.elements() / declared.elements());
+  if (declared.elements() == tensor.spec.elements()) tensor.spec = declared;
+  return tensor;
+}
+
+}  // namespace
+
+void check_host_input(const Input& input, const TensorSpec& spec) {
+  Symbols unused;
+  check_declared(input, spec, unused);
+  if (spec.elements() > ops::kMaxHostOperandElements)
+    fail<Unsupported>("input '{}' is {}, but the host must read it, and reads {} numbers at most", input.name,
+                      to_string(spec), ops::kMaxHostOperandElements);
+}
+
+std::vector<Fact> given_facts(const Network& network, const Request& request) {
+  const std::vector<std::string> on_device = network.device_input_names();
+  if (request.inputs.size() != on_device.size())
+    fail("got {} inputs, but the model has {}", request.inputs.size(), on_device);
+  for (const auto& [name, value] : request.attributes) {
+    const auto input = std::ranges::find(network.inputs, name, &Input::name);
+    if (input == network.inputs.end() || !input->on_host) fail("'{}' is no input that the host reads", name);
+  }
+  std::vector<Fact> facts(network.names.size());
+  for (const auto& [id, tensor] : network.constants) facts[id] = {tensor->spec, tensor};
+  Symbols symbols;
+  auto spec = request.inputs.begin();
+  for (const Input& input : network.inputs) {
+    Fact& fact = facts[input.id];
+    if (input.on_host) fact.data = std::make_shared<const HostTensor>(host_input(input, request.attributes));
+    fact.spec = input.on_host ? fact.data->spec : *spec++;
+    check_declared(input, fact.spec, symbols);
+  }
+  return facts;
+}
+
+Request node_request(const Network& network, const Node& node, const std::vector<Fact>& facts) {
+  return with_context(node.label, [&] {
+    Request request{.op = std::string(node.op->id), .attributes = node.attributes};
+    for (const Id id : node.inputs) request.inputs.push_back(facts[id].spec);
+    for (const auto& [operand, id] : node.host_operands) {
+      if (facts[id].data) {
+        add_host_operand(request.attributes, *operand, *facts[id].data);
+      } else if (!operand->is_scalar) {
+        fail<Unsupported>("the host must know {}, but '{}' takes more than arithmetic on at most {} numbers",
+                          operand->name, network.names[id], ops::kMaxHostOperandElements);
+      }
+    }
+    request.outputs = ops::infer_unlabelled(*node.op, request);
+    if (request.outputs.size() != node.outputs.size())
+      fail("has {} outputs, but gives {}", node.outputs.size(), request.outputs.size());
+    return request;
+  });
+}
+
+}  // namespace wgops::graph

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <wgops/graph.hpp>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/host_tensor.hpp"
+#include "ops/operator.hpp"
+
+namespace wgops::graph {
+
+inline constexpr std::size_t kMaxNodes = 100000;
+
+/// A tensor's number in `Network::names`.
+using Id = std::size_t;
+
+struct Node {
+  const ops::Operator* op = nullptr;
+  std::string label;  ///< "Add 'sum'", for messages
+  Attributes attributes;
+  std::vector<Id> inputs;
+  std::vector<std::pair<const ops::AttributeInfo*, Id>> host_operands;
+  std::vector<Id> outputs;
+
+  /// The inputs whose elements it reads, and its scalars.
+  std::vector<Id> read_inputs() const;
+};
+
+struct Input : Graph::Input {
+  Id id = 0;
+  bool on_host = false;  ///< planning needs its values
+};
+
+/// Throws Unsupported, listing every operator that wgops lacks.
+void check_operators(const Graph& graph);
+
+/// A graph that was checked, with its names resolved and without the nodes that no output needs.
+struct Network {
+  explicit Network(Graph graph);
+
+  std::uint64_t serial;  ///< never used again
+  std::vector<std::string> names;
+  std::vector<Input> inputs;  ///< an input that has a constant is only that
+  std::vector<std::pair<Id, std::shared_ptr<const HostTensor>>> constants;
+  std::vector<Node> nodes;
+  std::vector<Id> outputs;
+
+  /// The inputs that `Request::inputs` holds. The others' values are in its attributes, by name.
+  std::vector<std::string> device_input_names() const;
+  std::vector<std::string> output_names() const;
+};
+
+/// What is known of a tensor before any kernel runs.
+struct Fact {
+  TensorSpec spec;
+  std::shared_ptr<const HostTensor> data = {};
+};
+
+/// Throws unless a tensor of this spec can be the input, which the host reads.
+void check_host_input(const Input& input, const TensorSpec& spec);
+
+/// The facts of the inputs and constants, by id, with the inputs checked against their declarations.
+std::vector<Fact> given_facts(const Network& network, const Request& request);
+
+/// The node's request, with `outputs` filled in. A scalar operand that the host lacks is left out of it.
+Request node_request(const Network& network, const Node& node, const std::vector<Fact>& facts);
+
+}  // namespace wgops::graph

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "graph/network.hpp"
+#include "kernels/plan.hpp"
+
+namespace wgops::graph {
+
+/// A network for one run's inputs, with every shape settled and the small constants folded.
+struct Resolved {
+  std::vector<Fact> facts;
+  std::vector<std::optional<Request>> requests;  ///< for each node; nothing if it was folded
+  ops::Specs outputs;
+};
+
+/// `request` holds the inputs as `Network::device_input_names` says. Its `outputs` are checked if it has any.
+Resolved resolve(const Network& network, const Request& request);
+
+/// Pure, and safe to call from any thread.
+kernels::Plan make_plan(const Network& network, const Request& request, const kernels::Target& target);
+
+/// A network, or where that is null the request's own operator.
+inline ops::Specs infer(const Network* network, const Request& request) {
+  return network != nullptr ? resolve(*network, request).outputs : infer_outputs(request);
+}
+inline kernels::Plan make_plan(const Network* network, const Request& request,
+                               const kernels::Target& target) {
+  return network != nullptr ? make_plan(*network, request, target) : ops::make_plan(request, target);
+}
+
+}  // namespace wgops::graph

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+
+#include "core/host_tensor.hpp"
+#include "io/output_file.hpp"
+
+namespace wgops::io {
+
+inline constexpr std::uint64_t kMaxPicturePixels = std::uint64_t{1} << 28;
+
+/// A PNG or JPEG file, known by its contents, as (H, W, C) and turned upright as its Exif data says. The
+/// samples are the file's own, of uint8 or for a 16-bit PNG uint16: no colour profile is applied. Nothing for
+/// another kind of file. Errors name the file.
+std::optional<HostTensor> read_picture(const std::filesystem::path& path);
+
+/// Throws unless `write_png` takes a tensor of this spec: uint8 or uint16, and (H, W) or (H, W, C) with up to
+/// four channels, after any axes of length 1.
+void check_picture(const TensorSpec& spec);
+/// The caller commits.
+void write_png(OutputFile& file, const HostTensor& tensor);
+
+/// For the decoders: the pixels as they are stored, and the Exif block from its TIFF header on.
+struct StoredPicture {
+  HostTensor pixels;
+  std::vector<unsigned char> exif = {};
+};
+
+/// Checks the size first.
+HostTensor allocate_picture(DType dtype, std::int64_t height, std::int64_t width, std::int64_t channels);
+StoredPicture decode_png(std::span<const unsigned char> bytes);
+
+}  // namespace wgops::io

@@ -1,0 +1,98 @@
+{# NAME(index) gives the words of expression `map` for the chunk that starts at a flat index. One that only moves
+   bits is evaluated a word at a time, any other a lane at a time. #}
+{% for g in map.guards %}
+// A bit for each lane that is inside a window.
+fn {{ g.name }}(index: u32) -> u32 {
+  let period = p_{{ g.name }}_period();
+  {% if g.repeats %}
+  return p_{{ g.name }}_pattern() >> (index - over_{{ g.name }}_period(index) * period);
+  {% else if map.in_runs %}
+  let span = p_{{ g.name }}_span() - (index - over_{{ g.name }}_period(index) * period);
+  return lanes_between(vec2i(span)) | lanes_between(vec2i(span + period));
+  {% else %}
+  var inside = 0u;
+  for (var lane = 0u; lane < {{ map.lanes }}u; lane++) {
+    let phase = index + lane - over_{{ g.name }}_period(index + lane) * period;
+    inside |= u32(phase >= p_{{ g.name }}_span().x && phase < p_{{ g.name }}_span().y) << lane;
+  }
+  return inside;
+  {% endif %}
+}
+
+{% endfor %}
+{% for o in map.operands %}
+{% include "map/operand.wgsl" %}
+{% endfor %}
+{% if map.by_words %}
+// A condition has a byte for each lane, from the word's low end.
+fn {{ map.name }}_select(condition: u32, if_true: u32, if_false: u32) -> u32 {
+  {% if map.word_lanes == 1 %}
+  return select(if_false, if_true, (condition & 0xffu) != 0u);
+  {% else if map.word_lanes == 2 %}
+  let mask = select(0u, 0xffffu, (condition & 0xffu) != 0u) | select(0u, 0xffff0000u, (condition & 0xff00u) != 0u);
+  return blend(if_false, if_true, mask);
+  {% else %}
+  let nonzero = (((condition & 0x7f7f7f7fu) + 0x7f7f7f7fu) | condition) & 0x80808080u;
+  return blend(if_false, if_true, (nonzero >> 7u) * 0xffu);
+  {% endif %}
+}
+
+fn {{ map.name }}_word({% for o in map.operands %}x{{ loop.index }}: u32, {% endfor %}) -> u32 {
+  {% for line in map.lines %}
+  let v{{ loop.index }} = {% if existsIn(line, "operand") %}x{{ line.operand }}{% else %}{{ map.name }}_select(v{{ join(line.values, ", v") }}){% endif %};
+  {% endfor %}
+  return v{{ map.result }};
+}
+{% else %}
+// Each operand comes as the word or two that hold the lane.
+fn {{ map.name }}_lane(lane: u32, {% for o in map.operands %}x{{ loop.index }}: {% if o.size == 8 %}vec2u{% else %}u32{% endif %}, {% endfor %}) -> {{ map.type }} {
+  {% for line in map.lines %}
+    {% if existsIn(line, "operand") %}
+  let v{{ loop.index }} = {{ line.call }}(x{{ line.operand }}, lane % {{ at(at(map.operands, line.operand), "word_lanes") }}u);
+    {% else %}
+  let v{{ loop.index }} = {{ line.call }}(v{{ join(line.values, ", v") }});
+    {% endif %}
+  {% endfor %}
+  return v{{ map.result }};
+}
+{% endif %}
+
+fn {{ map.name }}(index: u32{% if map.given_words > 0 %}, given: array<u32, {{ map.given_words }}>{% endif %}) -> array<u32, {{ map.words }}> {
+{% for g in map.guards %}
+  let inside{{ loop.index }} = {{ g.name }}(index) & ((1u << {{ map.lanes }}u) - 1u);
+{% endfor %}
+{% for o in map.operands %}
+  {% if o.mode == "given" %}
+  let x{{ loop.index }} = given;
+  {% else if o.mode == "guard" %}
+  let x{{ loop.index }} = {{ o.name }}_spread(inside{{ join(o.guards, " & inside") }});
+  {% else if length(o.guards) > 0 %}
+  var x{{ loop.index }} = {{ o.name }}_Words();
+  if (inside{{ join(o.guards, " & inside") }}) != 0u { x{{ loop.index }} = {{ o.name }}_load(index); }
+  {% else %}
+  let x{{ loop.index }} = {{ o.name }}_load(index);
+  {% endif %}
+{% endfor %}
+{% if map.by_words %}
+  return array(
+  {% for w in range(map.words) %}
+    {% set l = w * map.word_lanes %}
+    {{ map.name }}_word({% for o in map.operands %}x{{ loop.index }}[{{ quotient(l, o.word_lanes) }}] >> {{ 8 * o.size * (l % o.word_lanes) }}u, {% endfor %}),
+  {% endfor %}
+  );
+{% else %}
+  {% for l in range(map.lanes) %}
+  let y{{ l }} = {{ map.name }}_lane({{ l }}u, {% for o in map.operands %}{% if o.size == 8 %}vec2u(x{{ loop.index }}[{{ 2 * l }}], x{{ loop.index }}[{{ 2 * l + 1 }}]){% else %}x{{ loop.index }}[{{ quotient(l, o.word_lanes) }}]{% endif %}, {% endfor %});
+  {% endfor %}
+  return array(
+  {% for w in range(map.words) %}
+    {% if map.size == 8 %}
+    y{{ quotient(w, 2) }}[{{ w % 2 }}],
+    {% else %}
+    pack_{{ map.format }}({% for k in range(map.word_lanes) %}y{{ w * map.word_lanes + k }}, {% endfor %}),
+    {% endif %}
+  {% endfor %}
+  );
+{% endif %}
+}
+

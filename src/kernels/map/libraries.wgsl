@@ -1,0 +1,10 @@
+{# The functions that expressions call. #}
+{% if "floats" in libraries or "casts" in libraries %}
+{% include "map/floats.wgsl" %}
+{% endif %}
+{% if "integers" in libraries or "casts" in libraries %}
+{% include "map/integers.wgsl" %}
+{% endif %}
+{% if "casts" in libraries %}
+{% include "map/casts.wgsl" %}
+{% endif %}

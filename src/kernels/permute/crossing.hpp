@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "kernels/permute/permutation.hpp"
+
+namespace wgops::kernels {
+
+/// An expression as one permutation, with maps on either side of it.
+struct Crossing {
+  View input;  ///< over the expression's space
+  FusedMaps maps = {};
+};
+
+/// Whether a leaf is a large load that the space's own order would read a few bytes at a time.
+bool is_crossed(const Leaf& leaf, const Shape& space);
+
+/// Nothing if the expression's crossed leaves have no one order, or if it is too large to fuse.
+std::optional<Crossing> find_crossing(const Planner& planner, const Expression& expression,
+                                      const View& output);
+
+}  // namespace wgops::kernels

@@ -1,0 +1,58 @@
+#include "core/dtype.hpp"
+#include "core/fail.hpp"
+#include "ops/common.hpp"
+
+namespace wgops::ops {
+namespace {
+
+Specs cast_result(const TensorSpec& input, DType to) {
+  if ((input.dtype == DType::float64 && is_integer(to)) || (to == DType::float64 && !is_float(input.dtype))) {
+    fail<Unsupported>("{} does not cast to {}: WebGPU has no float64 arithmetic", dtype_name(input.dtype),
+                      dtype_name(to));
+  }
+  return {{to, input.shape}};
+}
+
+Specs infer_cast(const Request& request) {
+  const std::optional<DType> to = get_dtype(request.attributes, "to");
+  if (!to) fail("to is missing");
+  return cast_result(request.inputs[0], *to);
+}
+
+Values lower_cast(const Call& call) {
+  const fusion::Value& input = call.inputs[0];
+  if (input.spec.dtype == DType::float64 && call.result().dtype == DType::float64) return {input};
+  return {cast(call.lowering, input, call.result().dtype)};
+}
+
+}  // namespace
+
+Operators cast_operators() {
+  constexpr std::string_view kDTypes = "all; float64 only to and from other floats, and to bool";
+  const Operand input{"input", "x", "any rank"};
+  const Operand output{"output", "y", "the shape of input"};
+  const AttributeInfo saturate{"saturate", "ignored: it is for 8-bit floats"};
+  const AttributeInfo round_mode{"round_mode", "ignored, likewise"};
+  return {
+      {.id = "ai.onnx.Cast",
+       .summary = "Converts. Floats round to nearest even. To integers they drop the fraction and saturate, "
+                  "with NaN as 0. Integers wrap.",
+       .dtypes = kDTypes,
+       .inputs = {input},
+       .outputs = {output},
+       .attributes = {{"to", "a dtype's name, or ONNX's number for it"}, saturate, round_mode},
+       .infer = infer_cast,
+       .lower = lower_cast},
+      {.id = "ai.onnx.CastLike",
+       .summary = "Cast, to the dtype of another tensor.",
+       .dtypes = kDTypes,
+       .inputs = {input, {.name = "target_type", .summary = "only its dtype counts", .spec_only = true}},
+       .outputs = {output},
+       .attributes = {saturate, round_mode},
+       .infer =
+           [](const Request& request) { return cast_result(request.inputs[0], request.inputs[1].dtype); },
+       .lower = lower_cast},
+  };
+}
+
+}  // namespace wgops::ops

@@ -1,0 +1,219 @@
+// Operators that choose each element's source: by its position, or by an index.
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "core/attributes.hpp"
+#include "core/fail.hpp"
+#include "core/shape.hpp"
+#include "fusion/joins.hpp"
+#include "fusion/views.hpp"
+#include "ops/common.hpp"
+#include "ops/host_operand.hpp"
+
+namespace wgops::ops {
+namespace {
+
+using fusion::Value;
+
+std::size_t axis_of(const Request& request) {
+  return resolve_axis("axis", get_int(request.attributes, "axis").value_or(0),
+                      request.inputs[0].shape.size());
+}
+
+Specs infer_concat(const Request& request) {
+  if (!request.attributes.contains("axis")) fail("axis is missing");
+  check_same_dtype(request);
+  const std::size_t axis = axis_of(request);
+  TensorSpec result = request.inputs[0];
+  for (std::size_t i = 1; i < request.inputs.size(); ++i) {
+    Shape shape = request.inputs[i].shape;
+    if (shape.size() == result.shape.size()) result.shape[axis] = shape[axis] += result.shape[axis];
+    if (shape != result.shape)
+      fail("inputs_0 {} and inputs_{} {} may differ only on axis {}", request.inputs[0].shape, i,
+           request.inputs[i].shape, axis);
+  }
+  return {result};
+}
+
+enum class PadMode { constant, reflect, edge, wrap };
+
+/// For each axis, the part of the input that negative pads leave, and what the others add.
+struct Padding {
+  PadMode mode;
+  std::vector<fusion::Span> kept;
+  Ints before;
+  Shape shape;
+};
+
+Padding padding_of(const Request& request) {
+  constexpr std::array<std::string_view, 4> kModes{"constant", "reflect", "edge", "wrap"};
+  const Shape& shape = request.inputs[0].shape;
+  const Ints pads = required_ints(request, "pads");
+  Ints named(shape.size());
+  std::iota(named.begin(), named.end(), 0);
+  const std::vector<std::size_t> axes =
+      resolve_axes("axes", get_ints(request.attributes, "axes").value_or(named), shape.size());
+  if (pads.size() != 2 * axes.size()) fail("pads {} must have {} values", pads, 2 * axes.size());
+  constexpr auto kMost = static_cast<std::int64_t>(kMaxTensorBytes);
+  if (std::ranges::any_of(pads, [](std::int64_t pad) { return pad < -kMost || pad > kMost; }))
+    fail<Unsupported>("pads {} holds a length past {}", pads, kMost);
+
+  Padding padding{
+      static_cast<PadMode>(get_word(request.attributes, "mode", kModes)), {}, Ints(shape.size(), 0), shape};
+  for (const std::int64_t extent : shape) padding.kept.push_back({0, extent});
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const std::size_t axis = axes[i];
+    const std::int64_t before = pads[i];
+    const std::int64_t after = pads[i + axes.size()];
+    padding.shape[axis] += before + after;
+    if (padding.shape[axis] < 0)
+      fail("pads {} takes more than the {} that axis {} has", pads, shape[axis], axis);
+    const std::int64_t start = std::max<std::int64_t>(-before, 0);
+    padding.kept[axis] = {start,
+                          std::max<std::int64_t>(shape[axis] + std::min<std::int64_t>(after, 0) - start, 0)};
+    padding.before[axis] = std::max<std::int64_t>(before, 0);
+    if (padding.mode != PadMode::constant && padding.kept[axis].count == 0 && padding.shape[axis] > 0)
+      fail("pads {} leaves nothing of axis {} for mode {}", pads, axis,
+           kModes.at(static_cast<std::size_t>(padding.mode)));
+  }
+  return padding;
+}
+
+Specs infer_pad(const Request& request) {
+  get_element(request.attributes, "constant_value", request.inputs[0].dtype);
+  return {{request.inputs[0].dtype, padding_of(request).shape}};
+}
+
+/// Pads one axis with the value's own elements. A pad longer than the axis takes several rounds, and each but
+/// the last adds whole copies, so that the next continues the pattern.
+Value extend(fusion::Lowering& lowering, Value value, std::size_t axis, std::int64_t before,
+             std::int64_t after, PadMode mode) {
+  if (value.spec.shape[axis] == 1) mode = PadMode::edge;
+  while (before + after > 0) {
+    const std::int64_t extent = value.spec.shape[axis];
+    const std::int64_t most =
+        mode == PadMode::edge ? before + after : extent - (mode == PadMode::reflect ? 1 : 0);
+    const bool last = before <= most && after <= most;
+    const std::int64_t left = last || before > most ? std::min(before, most) : 0;
+    const std::int64_t right = last || after > most ? std::min(after, most) : 0;
+    std::array<fusion::Span, 2> spans{{{0, left, 0}, {extent - 1, right, 0}}};
+    if (mode == PadMode::reflect) spans = {{{left, left, -1}, {extent - 2, right, -1}}};
+    if (mode == PadMode::wrap) spans = {{{extent - left, left}, {0, right}}};
+    value = aligned(lowering, value, axis);
+    Values parts{value};
+    if (left > 0) parts.insert(parts.begin(), slice(lowering, value, axis, spans[0]));
+    if (right > 0) parts.push_back(slice(lowering, value, axis, spans[1]));
+    value = concat(lowering, std::move(parts), axis);
+    before -= left;
+    after -= right;
+  }
+  return value;
+}
+
+Values lower_pad(const Call& call) {
+  const Padding padding = padding_of(call.request);
+  const DType dtype = call.result().dtype;
+  const Value filler = scalar_operand(call, "constant_value", dtype).value_or(fusion::filled({dtype}, 0));
+  if (std::ranges::count(padding.kept, 0, &fusion::Span::count) > 0)
+    return {broadcast(call.lowering, filler, padding.shape)};
+  Value value = call.inputs[0];
+  for (std::size_t axis = 0; axis < padding.kept.size(); ++axis)
+    value = slice(call.lowering, value, axis, padding.kept[axis]);
+  if (padding.mode == PadMode::constant)
+    return {surround(call.lowering, value, padding.before, padding.shape, filler)};
+  for (std::size_t axis = padding.kept.size(); axis-- > 0;) {
+    const std::int64_t after = padding.shape[axis] - padding.before[axis] - padding.kept[axis].count;
+    value = extend(call.lowering, value, axis, padding.before[axis], after, padding.mode);
+  }
+  return {value};
+}
+
+Specs infer_gather(const Request& request) {
+  const TensorSpec& indices = request.inputs[1];
+  if (indices.dtype != DType::int32 && indices.dtype != DType::int64)
+    fail("indices is {}, but must be int32 or int64", dtype_name(indices.dtype));
+  TensorSpec result = request.inputs[0];
+  Shape& shape = result.shape;
+  shape.insert(shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(axis_of(request))),
+               indices.shape.begin(), indices.shape.end());
+  return {result};
+}
+
+/// The diagonal, held to where it still matters, and whether what lies above it is kept.
+std::pair<std::int64_t, bool> triangle_of(const Request& request) {
+  const Shape& shape = request.inputs[0].shape;
+  if (shape.size() < 2) fail("input is {}, but must have two axes or more", to_string(request.inputs[0]));
+  const auto k = static_cast<std::int64_t>(get_element(request.attributes, "k", DType::int64).value_or(0));
+  return {std::clamp(k, -shape[shape.size() - 2], shape.back()),
+          !request.attributes.contains("upper") || get_flag(request.attributes, "upper")};
+}
+
+Values lower_trilu(const Call& call) {
+  const auto [k, upper] = triangle_of(call.request);
+  const TensorSpec& spec = call.result();
+  const Shape matrix(spec.shape.end() - 2, spec.shape.end());
+  const Value above = fusion::coordinates(matrix, {-1, 1}, -k);
+  const Value kept = apply(call.lowering, upper ? "greater_equal" : "less_equal", {DType::boolean, matrix},
+                           {above, fusion::filled({above.spec.dtype}, 0)});
+  return {apply(call.lowering, "select", spec, {kept, call.inputs[0], fusion::filled({spec.dtype}, 0)})};
+}
+
+}  // namespace
+
+Operators choosing_operators() {
+  return {
+      {.id = "ai.onnx.Concat",
+       .summary = "Joins tensors along one axis.",
+       .dtypes = "all",
+       .inputs = {{"inputs", "", "of one dtype, and of one shape but for that axis", true}},
+       .outputs = {{"concat_result", "y", "the rank of the inputs"}},
+       .attributes = {{"axis", "integer"}},
+       .infer = infer_concat,
+       .lower =
+           [](const Call& call) {
+             return Values{concat(call.lowering, call.inputs, axis_of(call.request))};
+           }},
+      {.id = "ai.onnx.Pad",
+       .summary = "Adds elements at the ends of axes. Negative pads first take some away.",
+       .dtypes = "all",
+       .inputs = {{"data", "x", "any rank"}},
+       .outputs = {{"output", "y", "the rank of data"}},
+       .attributes = {{"pads", "integers: for each of axes the count before, then for each the count after",
+                       true},
+                      {"constant_value", "a number (default 0)", true, true},
+                      {"axes", "integers (default all)", true},
+                      {"mode", "constant (default), reflect, edge or wrap"}},
+       .infer = infer_pad,
+       .lower = lower_pad},
+      {.id = "ai.onnx.Gather",
+       .summary = "Takes slices along one axis by index. An index out of range gives zeros.",
+       .dtypes = "all",
+       .inputs = {{"data", "x", "any rank but 0"},
+                  {"indices", "", "int32 or int64; negative ones count from the end"}},
+       .outputs = {{"output", "y", "the shape of data, with that of indices in place of the axis"}},
+       .attributes = {{"axis", "integer (default 0)"}},
+       .infer = infer_gather,
+       .lower =
+           [](const Call& call) {
+             return Values{
+                 gather(call.lowering, call.inputs[0], call.inputs[1], axis_of(call.request), call.result())};
+           },
+       .reads_memory = true},
+      {.id = "ai.onnx.Trilu",
+       .summary = "Keeps a triangle of each matrix, and zeroes the rest.",
+       .dtypes = "all",
+       .inputs = {{"input", "x", "matrices in the last two axes"}},
+       .outputs = {{"output", "y", "the shape of input"}},
+       .attributes = {{"k", "integer: the diagonal at the triangle's edge, counted upward (default 0)", true},
+                      {"upper", "1 (default) keeps what is above it, and 0 what is below"}},
+       .infer =
+           [](const Request& request) {
+             triangle_of(request);
+             return request.inputs;
+           },
+       .lower = lower_trilu},
+  };
+}
+
+}  // namespace wgops::ops

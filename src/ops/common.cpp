@@ -1,0 +1,96 @@
+#include "ops/common.hpp"
+
+#include <algorithm>
+
+#include "core/attributes.hpp"
+#include "core/dtype.hpp"
+#include "core/fail.hpp"
+#include "core/shape.hpp"
+#include "fusion/views.hpp"
+#include "ops/host_operand.hpp"
+
+namespace wgops::ops {
+
+std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b) {
+  Shape shape = a;
+  if (b.size() > a.size()) shape.insert(shape.begin(), b.size() - a.size(), 1);
+  auto extent = shape.end() - std::ssize(b);
+  for (const std::int64_t own : b) {
+    if (*extent == 1) *extent = own;
+    if (own != 1 && own != *extent) return {};
+    ++extent;
+  }
+  return shape;
+}
+
+Shape broadcast_inputs(const Request& request) {
+  std::optional<Shape> shape = Shape{};
+  for (const TensorSpec& input : request.inputs) {
+    if (shape) shape = broadcast_shapes(*shape, input.shape);
+  }
+  if (shape) return *shape;
+  std::vector<std::string> all;
+  all.reserve(request.inputs.size());
+  for (const TensorSpec& input : request.inputs)
+    all.push_back(
+        fmt::format("{} {}", operand_name(get_operator(request.op).inputs, all.size()), input.shape));
+  fail("the shapes of {} and {} do not broadcast", fmt::join(all.begin(), all.end() - 1, ", "), all.back());
+}
+
+void check_same_dtype(const Request& request) {
+  for (std::size_t i = 1; i < request.inputs.size(); ++i) {
+    if (request.inputs[i].dtype == request.inputs[0].dtype) continue;
+    const std::vector<Operand>& operands = get_operator(request.op).inputs;
+    fail("{} is {}, but {} is {}", operand_name(operands, 0), dtype_name(request.inputs[0].dtype),
+         operand_name(operands, i), dtype_name(request.inputs[i].dtype));
+  }
+}
+
+std::size_t resolve_axis(std::string_view name, std::int64_t axis, std::size_t rank) {
+  const auto count = static_cast<std::int64_t>(rank);
+  if (axis < -count || axis >= count) fail("{} is {}, but the rank is {}", name, axis, rank);
+  return axis < 0 ? axis + count : axis;
+}
+
+std::vector<std::size_t> resolve_axes(std::string_view name, const Ints& axes, std::size_t rank) {
+  std::vector<std::size_t> positions;
+  for (const std::int64_t axis : axes) {
+    const std::size_t position = resolve_axis(fmt::format("one of {} {}", name, axes), axis, rank);
+    if (std::ranges::count(positions, position) > 0) fail("{} {} names axis {} twice", name, axes, position);
+    positions.push_back(position);
+  }
+  return positions;
+}
+
+Ints required_ints(const Request& request, std::string_view name) {
+  std::optional<Ints> values = get_ints(request.attributes, name);
+  if (!values) fail("{} is missing", name);
+  return std::move(*values);
+}
+
+std::optional<DType> get_dtype(const Attributes& attributes, std::string_view name) {
+  const auto found = attributes.find(name);
+  if (found == attributes.end()) return {};
+  if (const auto* word = std::get_if<std::string>(&found->second))
+    return with_context(name, [&] { return parse_dtype(*word); });
+  const std::int64_t number = get_int(attributes, name).value();
+  if (const std::optional<DType> dtype = dtype_of_onnx(number)) return dtype;
+  fail<Unsupported>("{} is {}, which is ONNX's number for no dtype of wgops", name, number);
+}
+
+std::optional<fusion::Value> scalar_operand(const Call& call, std::string_view name, DType dtype) {
+  if (const auto found = call.scalars.find(name); found != call.scalars.end()) {
+    const TensorSpec& spec = found->second.spec;
+    if (spec.dtype != dtype || spec.elements() != 1)
+      fail("{} is {}, but must be one {}", name, to_string(spec), dtype_name(dtype));
+    return reshape(found->second, {});
+  }
+  const std::optional<std::uint64_t> bits = get_element(call.request.attributes, name, dtype);
+  return bits ? std::optional(fusion::filled({dtype}, *bits)) : std::nullopt;
+}
+
+fusion::Value float_constant(double value) {
+  return fusion::filled({DType::float32}, encode(DType::float32, value));
+}
+
+}  // namespace wgops::ops

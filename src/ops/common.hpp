@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "ops/operator.hpp"
+
+/// Checks and steps that several operators share.
+namespace wgops::ops {
+
+/// Each file's operators, for the registry.
+using Operators = std::vector<Operator>;
+
+/// NumPy's rules. Nothing if they do not broadcast.
+std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b);
+/// Of all the request's inputs. Throws, naming them, if they do not broadcast.
+Shape broadcast_inputs(const Request& request);
+void check_same_dtype(const Request& request);
+
+/// A position from an axis that may count from the end.
+std::size_t resolve_axis(std::string_view name, std::int64_t axis, std::size_t rank);
+/// The same for a list, in which none may come twice.
+std::vector<std::size_t> resolve_axes(std::string_view name, const Ints& axes, std::size_t rank);
+/// Throws if it is absent.
+Ints required_ints(const Request& request, std::string_view name);
+/// From a dtype's name, or from ONNX's number for it.
+std::optional<DType> get_dtype(const Attributes& attributes, std::string_view name);
+
+/// A scalar operand, wherever it is, if it is given.
+std::optional<fusion::Value> scalar_operand(const Call& call, std::string_view name, DType dtype);
+fusion::Value float_constant(double value);
+
+}  // namespace wgops::ops

@@ -1,0 +1,44 @@
+"""Runs those of ONNX's node tests that use only our operators and dtypes. The argument is the wgops command."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import onnx
+from onnx import TensorProto as Types
+
+# With align_corners and a length that the scale leaves fractional, these two expect coordinates divided by
+# in * scale - 1. ONNX's text, ONNX Runtime and PyTorch divide by the whole output length - 1, and so do we.
+KNOWN_DIFFERENCES = [
+    "test_resize_downsample_scales_cubic_align_corners",
+    "test_resize_downsample_scales_linear_align_corners",
+]
+INTEGERS = {getattr(Types, f"{kind}{bits}") for kind in ("INT", "UINT") for bits in (8, 16, 32, 64)}
+DTYPES = {Types.FLOAT, Types.FLOAT16, Types.BFLOAT16, Types.BOOL, *INTEGERS}
+FOLDER = Path(onnx.__file__).parent / "backend/test/data/node"
+
+
+def wgops(*arguments):
+    return subprocess.run([sys.argv[1], *arguments], cwd=FOLDER, capture_output=True, text=True, check=False)
+
+
+def applies(folder, operators):
+    graph = onnx.load(folder / "model.onnx").graph
+    # float64 moves and casts, but has no arithmetic.
+    dtypes = DTYPES | {Types.DOUBLE} if folder.name.startswith("test_cast") else DTYPES
+    return all(f"{node.domain or 'ai.onnx'}.{node.op_type}" in operators for node in graph.node) and all(
+        value.type.tensor_type.elem_type in dtypes for value in [*graph.input, *graph.output]
+    )
+
+
+def expect(status, summary, *arguments):
+    result = wgops("test", *arguments)
+    assert (result.returncode, result.stdout.splitlines()[-1]) == (status, summary), result.stdout + result.stderr
+
+
+operators = {line.split()[0] for line in wgops("ops").stdout.splitlines()}
+tests = {folder.name for folder in FOLDER.iterdir() if applies(folder, operators)}
+assert len(tests) >= 490, len(tests)
+passing = sorted(tests - set(KNOWN_DIFFERENCES))
+expect(0, f"{len(passing)} passed, 0 failed", *passing)
+expect(1, "0 passed, 2 failed", *KNOWN_DIFFERENCES)
