@@ -24,9 +24,9 @@ find_package(OnnxNodeTests REQUIRED)
 wgops_tests(io wgops_io ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 target_compile_definitions(io_tests PRIVATE "WGOPS_ONNX_NODE_TESTS=\"${OnnxNodeTests_DIR}\"")
 if(TARGET wgops_cli)
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
   add_test(NAME "onnx: the node tests pass on the device, but for the two known differences"
-    COMMAND "${CMAKE_COMMAND}" "-DWGOPS=$<TARGET_FILE:wgops_cli>" "-DNODE_TESTS=${OnnxNodeTests_DIR}"
-            -P "${CMAKE_CURRENT_SOURCE_DIR}/onnx_node_tests.cmake")
+    COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/onnx_node_tests.py" $<TARGET_FILE:wgops_cli>)
 endif()
 
 wgops_tests(runtime wgops Threads::Threads)
@@ -47,6 +47,8 @@ if(WGOPS_BUILD_CLI)
   wgops_case_run("within WebGPU's default limits" --default-limits --unprepared)
   wgops_case_run("within a tiny binding limit" --max-binding ${WGOPS_TINY_BINDING} --unprepared)
   wgops_case_run("on unpadded views at an offset" --offset 4 --unprepared)
+  # These force their variants, which a tiny binding would rule out.
+  add_test(NAME "case files: every variant" COMMAND wgops_cli test "${PROJECT_SOURCE_DIR}/cases/variants")
 endif()
 
 add_executable(operator_reference ../tools/operator_reference.cpp)

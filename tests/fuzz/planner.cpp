@@ -151,6 +151,9 @@ std::uint64_t capacity(const kernels::Slot& slot, const Request& request, const 
                        const kernels::Plan& plan, const kernels::Dispatch& dispatch) {
   if (slot.kind == kernels::SlotKind::scratch) return plan.scratch_bytes;
   if (slot.kind == kernels::SlotKind::table) return 4 * dispatch.table.size();
+  if (slot.kind == kernels::SlotKind::temporary) return plan.temporaries.at(slot.index);
+  if (slot.kind == kernels::SlotKind::constant)
+    return round_up(plan.constants.at(slot.index)->data.size(), 16);
   const bool is_input = slot.kind == kernels::SlotKind::input;
   if (target.outputs.empty())
     return round_up((is_input ? request.inputs : request.outputs).at(slot.index).bytes(), 16);

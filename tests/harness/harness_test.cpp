@@ -127,7 +127,7 @@ TEST_CASE("a rotation exceeds the caches, shares one output buffer and needs one
   CHECK(sets[1].outputs[0].offset() >= test.request.outputs[0].bytes());
   const std::vector<std::uint8_t> values = sets.back().inputs[0].download<std::uint8_t>();
   CHECK(std::set(values.end() - 10'000, values.end()).size() == 256);
-  CHECK(rotation.prepare(test.request, {}, runtime::Shaders::specialised).size() == sets.size());
+  CHECK(rotation.prepare(test, {}, runtime::Shaders::specialised).size() == sets.size());
   CHECK(runtime::statistics(device).compiled_pipelines == 1);
 }
 

@@ -2,10 +2,13 @@
 
 #include <onnx/defs/parser.h>
 
+#include <wgops/model.hpp>
+
 #include <set>
 
 #include "cases/compare.hpp"
 #include "host_support.hpp"
+#include "reference/graph.hpp"
 
 using namespace wgops;
 using namespace wgops::io;
@@ -25,14 +28,14 @@ onnx::ModelProto model_of(int opset, const std::string& graph) {
   return model;
 }
 
-Model load(const onnx::ModelProto& model) {
+Graph load(const onnx::ModelProto& model) {
   const TemporaryFolder folder;
-  return read_model(folder.add("m.onnx", model.SerializeAsString()));
+  return read_onnx(folder.add("m.onnx", model.SerializeAsString()));
 }
 
-Values run(Model model, std::vector<cases::NamedTensor> tensors) {
+Values run(Graph model, std::vector<cases::NamedTensor> tensors) {
   const cases::Call call = bind_model(std::move(model), std::move(tensors));
-  return values_of(reference::evaluate(call.request, call.inputs)[0]);
+  return values_of(reference::evaluate(*call.network, call.request, call.inputs)[0]);
 }
 
 const char* const kTile = "(float[N] a) => (float[M] b) <int64[1] r = {2}> { b = Tile(a, r) }";
@@ -43,20 +46,18 @@ TEST_CASE("The reference passes ONNX's node tests, but for the two known differe
   int count = 0;
   std::set<std::string> different;
   for (const auto& entry : std::filesystem::directory_iterator(WGOPS_ONNX_NODE_TESTS)) {
-    const std::string name = entry.path().filename().string();
-    if (!name.starts_with("test_resize") && !name.starts_with("test_transpose") &&
-        !name.starts_with("test_tile") && !name.starts_with("test_where"))
-      continue;
     for (const cases::Case& test : load_onnx_cases(entry.path() / "model.onnx")) {
+      if (test.error) continue;
       const std::vector<HostTensor> inputs = cases::make_inputs(test);
-      if (cases::compare(reference::evaluate(test.request, inputs)[0],
-                         cases::expected_outputs(test, inputs)[0], cases::tolerance_for(test))) {
-        different.insert(test.name);
+      const std::vector<HostTensor> got = reference::evaluate(*test.network, test.request, inputs);
+      for (std::size_t i = 0; i < got.size(); ++i) {
+        if (cases::compare(got[i], cases::expected_outputs(test, inputs)[i], cases::tolerance_for(test, i)))
+          different.insert(test.name);
       }
       ++count;
     }
   }
-  CHECK(count >= 50);
+  CHECK(count >= 490);
   CHECK(different == std::set<std::string>{"test_resize_downsample_scales_cubic_align_corners",
                                            "test_resize_downsample_scales_linear_align_corners"});
 }
@@ -72,16 +73,16 @@ TEST_CASE("Host-read operands may be initializers, Constant nodes or inputs") {
                             "(float[N] a) => (float[M] b) { r = Constant<" + value + ">() b = Tile(a, r) }")),
               {{"a", a}}) == twice);
   }
-  const Model supplied =
+  const Graph supplied =
       load(model_of(19, "(float[2] a, int64[1] s) => (float[M] b) { b = Resize(a, , , s) }"));
   CHECK(run(supplied, {{"a", a}, {"s", tensor_of(DType::int64, {1}, {4})}}) == Values{1, 1, 2, 2});
   CHECK(output_position(supplied, "b") == output_position(supplied, "Y"));
-  check_refused([&] { run(supplied, {{"a", a}}); }, {"m.onnx", "input 's' is missing"});
+  check_refused([&] { run(supplied, {{"a", a}}); }, {"input 's' is missing"});
   check_refused([&] { run(supplied, {{"q", a}}); }, {"no input 'q'", "a, s"});
   check_refused([&] { run(supplied, {{"a", HostTensor({kFloat, {3}})}}); },
                 {"float32[3]", "declares float32[2]"});
 
-  const Model reused = load(model_of(16, "(bool[2] c, float[2] a) => (float[2] b) { b = Where(c, a, a) }"));
+  const Graph reused = load(model_of(16, "(bool[2] c, float[2] a) => (float[2] b) { b = Where(c, a, a) }"));
   CHECK(run(reused, {{"c", tensor_of(DType::boolean, {2}, {1, 0})}, {"a", a}}) == Values{1, 2});
 }
 
@@ -97,6 +98,9 @@ TEST_CASE("Older opsets keep their meaning") {
   CHECK(resize(7, "{ b = Upsample<scales = [1.5]>(a) }", {0, 10}) == Values{0, 0, 10});
   CHECK(resize(11, "<float[0] e = {}, int64[1] s = {3}> { b = Resize(a, e, e, s) }", {0, 10}) ==
         Values{0, 0, 10});
+  CHECK(resize(2, "{ b = Pad<pads = [1, 0], value = 7.0>(a) }", {1}) == Values{7, 1});
+  CHECK(resize(6, "{ b = Clip<max = 2.0>(a) }", {1, 3}) == Values{1, 2});
+  CHECK(resize(9, "{ b = Slice<starts = [1], ends = [2]>(a) }", {1, 3}) == Values{3});
 }
 
 TEST_CASE("A model with no data set is tested on its declared shapes") {
@@ -105,21 +109,23 @@ TEST_CASE("A model with no data set is tested on its declared shapes") {
   CHECK(load_onnx_cases(folder.add("m.onnx", fixed.SerializeAsString())).at(0).request.outputs.at(0).shape ==
         Shape{3, 2});
   const auto open = folder.add("open.onnx", model_of(13, kTile).SerializeAsString());
-  check_refused([&] { load_onnx_cases(open).at(0).check(); }, {"open.onnx", "input 'a' has no fixed"});
+  check_refused([&] { load_onnx_cases(open).at(0).check(); },
+                {"open.onnx", "input 'a' has no fixed", "--dim N="});
+  CHECK(load_onnx_cases(open, {{"N", 5}}).at(0).request.outputs.at(0).shape == Shape{10});
 }
 
 TEST_CASE("Bad models are refused by name") {
   const TemporaryFolder folder;
   const std::string whole = model_of(13, kTile).SerializeAsString();
   for (std::size_t length = 0; length < whole.size(); ++length) {
-    check_refused([&] { read_model(folder.add("cut.onnx", whole.substr(0, length))); },
+    check_refused([&] { read_onnx(folder.add("cut.onnx", whole.substr(0, length))); },
                   {"cut.onnx", "truncated"});
   }
-  check_refused<Unsupported>([] { load(model_of(13, "(float[1] a) => (float[1] b) { b = Relu(a) }")); },
-                             {"Relu"});
   check_refused<Unsupported>(
-      [] { load(model_of(13, "(float[1] a) => (float[1] b) { t = Transpose(a) b = Transpose(t) }")); },
-      {"2 nodes"});
+      [] {
+        load(model_of(13, "(string[1] a) => (float[1] b) { s = Softmax(a) t = Relu(s) b = MatMul(t, t) }"));
+      },
+      {"m.onnx", "ai.onnx.MatMul, ai.onnx.Softmax"});
   check_refused<Unsupported>(
       [] { load(model_of(13, "(string[1] a) => (string[1] b) { b = Transpose(a) }")); },
       {"input 'a'", "STRING"});
@@ -148,8 +154,9 @@ TEST_CASE("External data is confined to the model's folder") {
       entry.set_key(key);
       entry.set_value(value);
     }
-    return values_of(
-        read_model(folder.add("model/m.onnx", model.SerializeAsString())).constants.at(0).tensor);
+    HostTensor tensor({DType::int64, {1}});
+    tensor.data = read_onnx(folder.add("model/m.onnx", model.SerializeAsString())).constants.at(0).data;
+    return values_of(tensor);
   };
   CHECK(read("data/r.bin") == Values{3});
   for (const std::string& outside :

@@ -3,7 +3,6 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 
 #include "core/fail.hpp"
@@ -17,11 +16,6 @@ namespace wgops::test {
 namespace {
 
 constexpr std::int64_t kExtraRounds = 400;
-
-std::int64_t setting(const char* name, std::int64_t fallback) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? fallback : std::stoll(text);
-}
 
 /// Counts a variant's runs, and gives each tunable its values in turn.
 class Coverage {

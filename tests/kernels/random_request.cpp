@@ -1,15 +1,20 @@
 #include "kernels/random_request.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 
 #include "core/dtype.hpp"
 #include "kernels/view.hpp"
 
 namespace wgops::test {
-namespace {
 
 using kernels::volume;
+
+std::int64_t setting(const char* name, std::int64_t fallback) {
+  const char* text = std::getenv(name);
+  return text == nullptr ? fallback : std::stoll(text);
+}
 
 DType random_dtype(Random& random) {
   // Narrow elements have the most paths of their own.
@@ -29,6 +34,8 @@ Shape random_shape(Random& random, std::int64_t rank, std::int64_t elements) {
   }
   return shape;
 }
+
+namespace {
 
 std::int64_t random_rank(Random& random) {
   return random.one_in(4) ? random.between(0, 8) : random.between(2, 4);

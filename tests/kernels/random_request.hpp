@@ -30,7 +30,17 @@ class Random {
   std::mt19937_64 engine_;
 };
 
-/// A valid request whose tensors have about `elements` elements at most.
+/// An environment variable's number.
+std::int64_t setting(const char* name, std::int64_t fallback);
+
+DType random_dtype(Random& random);
+Shape random_shape(Random& random, std::int64_t rank, std::int64_t elements);
+
+/// A request of any operator with `x` as its first input, or for a Where its second. It may be invalid.
+Request random_request_on(std::string_view op, const TensorSpec& x, Random& random, std::int64_t elements);
+
+/// A valid request of Transpose, Tile, Where, BiasAdd or Resize, whose tensors have about `elements` elements
+/// at most.
 Request random_request(std::string_view op, Random& random, std::int64_t elements);
 
 }  // namespace wgops::test

@@ -74,14 +74,14 @@ TEST_CASE("each kind of large problem gets its own kernel in one dispatch") {
       {resize(float32, {1, 40, 40, 256}, {1, 80, 80, 256}, "linear"), "resample_channels"},
   }));
   const kernels::Plan plan = prepared(request);
-  CHECK(plan.variant == variant);
+  CHECK(plan.main_stage().variant == variant);
   CHECK(plan.dispatches.size() == 1);
   CHECK(plan.scratch_bytes == 0);
 }
 
 TEST_CASE("long filters on three axes go through scratch, so their costs add") {
   const kernels::Plan plan = prepared(resize(float32, {200, 200, 200}, {9, 9, 9}, "cubic", 1));
-  CHECK(plan.variant == "resample_passes");
+  CHECK(plan.main_stage().variant == "resample_passes");
   CHECK(plan.scratch_bytes <= 2 * TensorSpec{float32, {9, 200, 200}}.bytes());
 }
 
@@ -91,7 +91,7 @@ TEST_CASE("no channel count leaves a Resize's workgroups next to nothing to writ
     const kernels::Plan plan =
         prepared(resize(float32, {8, 27, 41, channels}, {8, 76, 189, channels}, mode), kLarge);
     const std::int64_t bytes = channels * 4 * 8 * 76 * 189;
-    CAPTURE(mode, channels, plan.variant);
+    CAPTURE(mode, channels, plan.main_stage().variant);
     CHECK(bytes / plan.dispatches[0].grid_x / plan.dispatches[0].grid_y >= 512);
   }
 }
@@ -157,11 +157,11 @@ TEST_CASE("an empty output needs no dispatch") {
 
 TEST_CASE("a tuning applies to its kind, and a stale one is ignored") {
   const Request request = transpose(float32, {2048, 1024}, {1, 0});
-  const std::string kind = prepared(request).kind;
+  const std::string kind = prepared(request).main_stage().kind;
   kernels::Tuning tuning{{kind, {"permute_tile"}}};
-  CHECK(ops::make_plan(request, {.tuning = &tuning}).variant == "permute_tile");
+  CHECK(ops::make_plan(request, {.tuning = &tuning}).main_stage().variant == "permute_tile");
   tuning[kind] = {"permute_tile", {{"GONE", 1}}};
-  CHECK(ops::make_plan(request, {.tuning = &tuning}).variant == "permute_blocks");
+  CHECK(ops::make_plan(request, {.tuning = &tuning}).main_stage().variant == "permute_blocks");
 }
 
 TEST_CASE("an invalid request is refused with the operator, the operand and the value") {

@@ -28,7 +28,7 @@ HostTensor run(const std::string& op, const std::vector<HostTensor>& inputs, Att
   std::iota(indices.begin(), indices.end(), 0);
   HostTensor sampled = reference::sample(request, sources, indices);
   sampled.spec = output.spec;
-  const bool bitwise = reference::arithmetic_error(request) == 0;
+  const bool bitwise = reference::accuracy(request).moves;
   CHECK_FALSE(cases::compare(sampled, output, {.bitwise = bitwise, .absolute = 1e-5, .allow_nan = true}));
   return output;
 }

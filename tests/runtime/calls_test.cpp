@@ -169,14 +169,17 @@ TEST_CASE("a tuning file steers later calls on its own adapter only") {
   const Tensor x = device.empty({DType::float32, {64, 64}});
   const auto plan = [&] { return runtime::plan_of(device.prepare("Transpose", {x})); };
   const kernels::Plan untuned = plan();
-  REQUIRE(untuned.applicable.size() > 1);
-  const std::string other = untuned.applicable[untuned.applicable[0] == untuned.variant ? 1 : 0];
-  const kernels::Tuning tuning{{untuned.kind, {other, {{"WORKGROUP_SIZE", 64}}}}, {"gone", {"no_such"}}};
+  REQUIRE(untuned.main_stage().applicable.size() > 1);
+  const std::string other =
+      untuned.main_stage()
+          .applicable[untuned.main_stage().applicable[0] == untuned.main_stage().variant ? 1 : 0];
+  const kernels::Tuning tuning{{untuned.main_stage().kind, {other, {{"WORKGROUP_SIZE", 64}}}},
+                               {"gone", {"no_such"}}};
 
   auto notices = device.load_tuning(folder.add("other.json", runtime::to_json({{"Other GPU", tuning}})));
   REQUIRE(notices.size() == 1);
   CHECK(notices[0].find("Other GPU") != std::string::npos);
-  CHECK(plan().variant == untuned.variant);
+  CHECK(plan().main_stage().variant == untuned.main_stage().variant);
 
   const runtime::TuningFile contents{{device.info().name, tuning}};
   const auto file = folder.add("own.json", runtime::to_json(contents));
@@ -184,7 +187,7 @@ TEST_CASE("a tuning file steers later calls on its own adapter only") {
   notices = device.load_tuning(file);
   REQUIRE(notices.size() == 1);
   CHECK(notices[0].find("no_such") != std::string::npos);
-  CHECK(plan().variant == other);
+  CHECK(plan().main_stage().variant == other);
 }
 
 TEST_CASE("a damaged tuning file is an error that names it") {
