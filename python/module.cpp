@@ -3,16 +3,19 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
-#include <wgops/device.hpp>
+#include <wgops/model.hpp>
 
 #include <optional>
 #include <utility>
+
+#include "ops/operator.hpp"
 
 namespace nb = nanobind;
 using namespace wgops;
@@ -47,6 +50,7 @@ template <class Handle>
 class Held {
  public:
   explicit Held(Handle handle) : handle_(std::move(handle)) {}
+  Held(const Held&) = delete;
   Held(Held&& other) noexcept : handle_(std::exchange(other.handle_, std::nullopt)) {}
   ~Held() {
     if (!handle_) return;
@@ -63,6 +67,14 @@ class Held {
 
 using HeldDevice = Held<Device>;
 using HeldTensor = Held<Tensor>;
+using HeldModel = Held<Model>;
+
+std::vector<HeldTensor> hold(const std::vector<Tensor>& tensors) {
+  std::vector<HeldTensor> held;
+  held.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) held.emplace_back(tensor);
+  return held;
+}
 
 HeldDevice open_device(const std::string& adapter) { return HeldDevice(Device({.adapter = adapter})); }
 
@@ -72,19 +84,58 @@ HeldTensor upload(const HeldDevice& device, const Bytes<const std::uint8_t>& byt
   return HeldTensor(device->upload(contents, {parse_dtype(dtype), shape}));
 }
 
-HeldTensor call(const HeldDevice& device, std::string_view op, const std::vector<const HeldTensor*>& inputs,
-                const Attributes& attributes) {
+std::vector<HeldTensor> call(const HeldDevice& device, std::string_view op,
+                             const std::vector<const HeldTensor*>& inputs, const Attributes& attributes) {
   std::vector<Tensor> tensors;
   for (const HeldTensor* input : inputs) tensors.push_back(**input);
-  return HeldTensor(device->call(op, tensors, attributes).front());
+  return hold(device->call(op, tensors, attributes));
 }
 
 void read_into(const HeldTensor& tensor, const Bytes<std::uint8_t>& bytes) {
   tensor->read(std::as_writable_bytes(std::span(bytes.data(), bytes.size())));
 }
 
-HeldTensor reshaped(const HeldTensor& tensor, const Shape& shape) {
-  return HeldTensor(tensor->device().view(tensor->buffer(), {tensor->dtype(), shape}, tensor->offset()));
+std::vector<HeldTensor> run(const HeldModel& model, const std::map<std::string, const HeldTensor*>& inputs,
+                            const Attributes& host_values) {
+  NamedTensors tensors;
+  for (const auto& [name, input] : inputs) tensors.emplace(name, **input);
+  return hold(model->run(tensors, host_values));
+}
+
+std::vector<std::pair<std::string, std::string_view>> input_dtypes(const HeldModel& model) {
+  std::vector<std::pair<std::string, std::string_view>> inputs;
+  for (const Graph::Input& input : model->inputs()) inputs.emplace_back(input.name, dtype_name(input.dtype));
+  return inputs;
+}
+
+void bind_graphs(nb::module_& module) {
+  using Names = std::vector<std::string>;
+  const auto add_input = [](Graph& graph, const std::string& name, std::string_view dtype,
+                            const std::optional<std::vector<Dimension>>& shape) {
+    graph.inputs.push_back({name, parse_dtype(dtype), shape});
+  };
+  nb::class_<Graph>(module, "Graph")
+      .def(nb::init<>())
+      .def("add_input", add_input, nb::arg(), nb::arg(), nb::arg().none())
+      .def("add_constant",
+           [](Graph& graph, const std::string& name, std::string_view dtype, const Shape& shape,
+              const Bytes<const std::uint8_t>& bytes) {
+             const auto data = std::as_bytes(std::span(bytes.data(), bytes.size()));
+             graph.constants.push_back({name, {parse_dtype(dtype), shape}, {data.begin(), data.end()}});
+           })
+      .def("add_node",
+           [](Graph& graph, const std::string& op, const Names& inputs, const Names& outputs,
+              const Attributes& attributes,
+              const std::string& name) { graph.nodes.push_back({op, inputs, outputs, attributes, name}); })
+      .def("add_output", [](Graph& graph, const std::string& name) { graph.outputs.push_back(name); });
+
+  nb::class_<HeldModel>(module, "Model")
+      .def_prop_ro("inputs", input_dtypes)
+      .def_prop_ro("host_inputs", [](const HeldModel& model) { return model->host_inputs(); })
+      .def_prop_ro("outputs", [](const HeldModel& model) { return model->outputs(); })
+      .def("run", run, WithoutGil());
+  module.def("load_model",
+             [](const HeldDevice& device, const Graph& graph) { return HeldModel(Model(*device, graph)); });
 }
 
 /// NumPy refuses bfloat16 by DLPack, so it gets the same memory as uint16.
@@ -116,8 +167,7 @@ NB_MODULE(_core, module) {
   nb::class_<HeldTensor>(module, "Tensor")
       .def_prop_ro("shape", [](const HeldTensor& tensor) { return tensor->shape(); })
       .def_prop_ro("dtype", [](const HeldTensor& tensor) { return dtype_name(tensor->dtype()); })
-      .def("read_into", read_into, WithoutGil())
-      .def("reshaped", reshaped, WithoutGil());
+      .def("read_into", read_into, WithoutGil());
 
   nb::class_<HeldDevice>(module, "Device")
       .def_prop_ro("name", [](const HeldDevice& device) { return device->info().name; })
@@ -125,6 +175,9 @@ NB_MODULE(_core, module) {
       .def("call", call, WithoutGil())
       .def("wait", [](const HeldDevice& device) { device->wait(); }, WithoutGil());
 
+  bind_graphs(module);
+  module.def("has_several_outputs",
+             [](std::string_view op) { return ops::get_operator(op).outputs[0].repeats; });
   module.def("open_device", open_device, WithoutGil());
   module.def("bfloat16_bits", bfloat16_bits);
 }

@@ -47,6 +47,8 @@ if(WGOPS_BUILD_CLI)
   wgops_case_run("within WebGPU's default limits" --default-limits --unprepared)
   wgops_case_run("within a tiny binding limit" --max-binding ${WGOPS_TINY_BINDING} --unprepared)
   wgops_case_run("on unpadded views at an offset" --offset 4 --unprepared)
+  add_test(NAME "onnx: chains as PyTorch exports them agree with ONNX Runtime"
+           COMMAND wgops_cli test "${PROJECT_SOURCE_DIR}/cases/models")
   # These force their variants, which a tiny binding would rule out.
   add_test(NAME "case files: every variant" COMMAND wgops_cli test "${PROJECT_SOURCE_DIR}/cases/variants")
 endif()

@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from chains import chains
 from torch import Tensor
 
 ROTATION_BYTES = 400_000_000
@@ -36,6 +37,7 @@ INPUTS: dict[str, list[tuple[str, ...]]] = {
     "Where": [("condition",), ("x", "X"), ("y", "Y")],
     "BiasAdd": [("X",), ("bias",), ("skip",)],
     "Resize": [("x", "X")],
+    "Graph": [],  # the chains of chains.py, which take theirs in order of name
 }
 
 Json = dict[str, Any]
@@ -77,7 +79,7 @@ class Case:
 
 def parse_case(op: str, case: Json) -> Case:
     given = case["inputs"]
-    names = [next((name for name in names if name in given), names[0]) for names in INPUTS[op]]
+    names = [next((name for name in names if name in given), names[0]) for names in INPUTS[op]] or sorted(given)
     (output,) = case["outputs"].values()
     inputs = [Spec.parse(given[name]) for name in names]
     return Case(op, case["name"], case.get("attrs", {}), inputs, Spec.parse(output))
@@ -129,8 +131,12 @@ def make_resize(case: Case) -> Kernel:
     return resize
 
 
-def make_kernel(case: Case) -> Kernel:
+def make_kernel(case: Case, device: str) -> Kernel:
     before, after = case.inputs[0].shape, case.output.shape
+    if case.op == "Graph":
+        if case.name not in chains(side=1):
+            raise NotImplementedError("chains.py has no module for this graph")
+        return chains(side=after[-1])[case.name].to(device)
     if case.op == "Transpose":
         perm = case.attributes.get("perm", list(reversed(range(len(before)))))
         return lambda x: x.permute(perm).clone(memory_format=torch.contiguous_format)
@@ -196,7 +202,7 @@ def measure(case: Case, device: str, compiled: bool) -> Json:
     result["copy_us"] = time_copy(case.size, device)
     rotation = make_rotation(case.inputs, case.size, device)
     try:
-        kernel = make_kernel(case)
+        kernel = make_kernel(case, device)
         output = kernel(*rotation[0])
         if Spec(output.dtype, tuple(output.shape)) != case.output:
             raise ValueError(f"the result is {output.dtype} {list(output.shape)}")

@@ -2,7 +2,7 @@
 
 import numbers
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, SupportsFloat, SupportsIndex, TypeAlias, TypeGuard
 
 import numpy as np
@@ -18,7 +18,7 @@ def integers(value: Integers | None, name: str) -> list[int]:
         items = [operator.index(item) for item in _items(value)]
     except TypeError:
         raise TypeError(f"{name} is {value!r}, but must be integers") from None
-    if any(item.bit_length() > 63 for item in items):
+    if any(not -(2**63) <= item < 2**63 for item in items):
         raise ValueError(f"{name} is {value!r}, but must fit int64")
     return items
 
@@ -36,6 +36,25 @@ def scalar_attribute(value: object, name: str) -> float | str:
     if not isinstance(value, numbers.Real | np.bool_):
         raise TypeError(f"{name} is {value!r}, but must be a number or a word")
     return float(value)
+
+
+def attributes_of(op: str, values: Mapping[str, Any]) -> dict[str, float | str | Sequence[float]]:
+    """Whole numbers stay whole, and a dtype becomes its name. None counts as absent."""
+    return {name: _attribute(value, f"{op}: {name}") for name, value in values.items() if value is not None}
+
+
+def _attribute(value: Any, name: str) -> float | str | Sequence[float]:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, type | np.dtype):
+        return np.dtype(value).name
+    items = _items(value)
+    if all(isinstance(item, numbers.Integral | np.bool_) for item in items):
+        converted: Sequence[float] = integers([int(item) for item in items], name)
+    else:
+        converted = floats(items, name)
+    is_list = len(value.shape) > 0 if isinstance(value, np.ndarray | Tensor) else isinstance(value, Iterable)
+    return converted if is_list else converted[0]
 
 
 def promoted(op: str, **values: TensorLike) -> list[Operand]:

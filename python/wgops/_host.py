@@ -44,6 +44,11 @@ def to_numpy(value: ArrayLike | SupportsDLPack, name: str) -> NDArray[Any]:
     return array
 
 
+def to_dense(array: NDArray[Any]) -> NDArray[Any]:
+    native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
+    return np.asarray(array, dtype=native, order="C")
+
+
 def as_bytes(dense: NDArray[Any]) -> NDArray[np.uint8]:
     return dense.reshape(-1).view(np.uint8)
 

@@ -1,17 +1,26 @@
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
-from wgops._arguments import Floats, Integers, floats, integers, promoted, scalar_attribute
-from wgops._tensor import Tensor, TensorLike, call, operand, with_rank
+from wgops import _core
+from wgops._arguments import Floats, Integers, attributes_of, floats, integers, promoted, scalar_attribute
+from wgops._device import Device
+from wgops._tensor import Tensor, TensorLike, operand, run, with_rank
+
+
+def call(op: str, /, *inputs: TensorLike, device: Device | None = None, **attributes: Any) -> Any:
+    """Any operator by name, with ONNX's own rules. Returns a Tensor, or for Split a list of them."""
+    operands = [operand(value, f"{op}: input {position}") for position, value in enumerate(inputs)]
+    outputs = run(op, operands, attributes_of(op, attributes), device)
+    return outputs if _core.has_several_outputs(op) else outputs[0]
 
 
 def transpose(x: TensorLike, perm: Integers | None = None) -> Tensor:
     """As `numpy.transpose`: axis `i` of the result is axis `perm[i]` of `x`. The default reverses them."""
     x = operand(x, "Transpose: x")
     if perm is None:
-        return call("Transpose", [x], {})
+        return run("Transpose", [x], {})[0]
     axes = [axis + x.ndim if -x.ndim <= axis < 0 else axis for axis in integers(perm, "Transpose: perm")]
-    return call("Transpose", [x], {"perm": axes})
+    return run("Transpose", [x], {"perm": axes})[0]
 
 
 def tile(x: TensorLike, reps: Integers) -> Tensor:
@@ -20,7 +29,7 @@ def tile(x: TensorLike, reps: Integers) -> Tensor:
         raise TypeError("Tile: reps is None, but must be integers")
     repeats = integers(reps, "Tile: reps")
     x = with_rank(operand(x, "Tile: x"), len(repeats))
-    return call("Tile", [x], {"repeats": [1] * (x.ndim - len(repeats)) + repeats})
+    return run("Tile", [x], {"repeats": [1] * (x.ndim - len(repeats)) + repeats})[0]
 
 
 def where(condition: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
@@ -28,13 +37,13 @@ def where(condition: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
     condition = operand(condition, "Where: condition")
     if not isinstance(condition, Tensor):
         condition = condition.astype(bool, copy=False)
-    return call("Where", [condition, *promoted("Where", x=x, y=y)], {})
+    return run("Where", [condition, *promoted("Where", x=x, y=y)], {})[0]
 
 
 def bias_add(x: TensorLike, bias: TensorLike, skip: TensorLike) -> Tensor:
     """`x + bias + skip`, with `bias` along the last axis, summed in float32 and rounded once."""
     inputs = [operand(x, "BiasAdd: x"), operand(bias, "BiasAdd: bias"), operand(skip, "BiasAdd: skip")]
-    return call("BiasAdd", inputs, {})
+    return run("BiasAdd", inputs, {})[0]
 
 
 def resize(
@@ -73,4 +82,4 @@ def resize(
         "roi": floats(roi, "Resize: roi"),
         **{name: scalar_attribute(value, f"Resize: {name}") for name, value in scalars.items()},
     }
-    return call("Resize", [operand(x, "Resize: x")], attributes)
+    return run("Resize", [operand(x, "Resize: x")], attributes)[0]

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from wgops import _core
 from wgops._device import Device, default_device
-from wgops._host import SupportsDLPack, as_bytes, numpy_dtype, to_numpy
+from wgops._host import SupportsDLPack, as_bytes, numpy_dtype, to_dense, to_numpy
 
 
 class Tensor:
@@ -79,21 +79,18 @@ def with_rank(x: Operand, rank: int) -> Operand:
     if rank <= x.ndim:
         return x
     shape = (1,) * (rank - x.ndim) + x.shape
-    return Tensor(x._handle.reshaped(shape), x.device) if isinstance(x, Tensor) else x.reshape(shape)
+    return run("Reshape", [x], {"shape": shape, "allowzero": 1})[0] if isinstance(x, Tensor) else x.reshape(shape)
 
 
-def call(
-    op: str, inputs: Sequence[Operand], attributes: Mapping[str, float | str | Sequence[float]]
-) -> Tensor:
-    """Runs on the device of the first Tensor among `inputs`."""
-    device = next((x.device for x in inputs if isinstance(x, Tensor)), None) or default_device()
+def run(op: str, inputs: Sequence[Operand], attributes: Mapping[str, float | str | Sequence[float]], device: Device | None = None) -> list[Tensor]:
+    """Runs on `device`, or else on that of the first Tensor among `inputs`."""
+    device = device or next((x.device for x in inputs if isinstance(x, Tensor)), None) or default_device()
     device._check_process()
     tensors = [x if isinstance(x, Tensor) else _upload(x, device) for x in inputs]
-    return Tensor(device._handle.call(op, [x._handle for x in tensors], attributes), device)
+    return [Tensor(result, device) for result in device._handle.call(op, [x._handle for x in tensors], attributes)]
 
 
 def _upload(array: NDArray[Any], device: Device) -> Tensor:
     device._check_process()
-    native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
-    dense = np.asarray(array, dtype=native, order="C")
-    return Tensor(device._handle.upload(as_bytes(dense), native.name, dense.shape), device)
+    dense = to_dense(array)
+    return Tensor(device._handle.upload(as_bytes(dense), dense.dtype.name, dense.shape), device)

@@ -83,7 +83,7 @@ class Parser {
       const std::string_view name = argument();
       const Attribute& value = scope_.args.find(name)->second;
       const auto* text = std::get_if<std::string>(&value);
-      if (text == nullptr) fail("args.{} is {}, but must be a dtype", name, to_string(value));
+      if (text == nullptr) fail("args.{} is {}, but must be a dtype", name, wgops::to_string(value));
       return parse_dtype(*text);
     }
     const std::string_view quote = accept("\"") ? "\"" : accept("'") ? "'" : "";

@@ -6,6 +6,7 @@
 #include "core/shape.hpp"
 #include "fusion/views.hpp"
 #include "kernels/map/map.hpp"
+#include "kernels/map/parts.hpp"
 #include "kernels/map/sources.hpp"
 #include "kernels/permute/permute.hpp"
 #include "kernels/resample/resample.hpp"
@@ -42,6 +43,19 @@ const Leaf* forward_load(const Expression& expression) {
              : nullptr;
 }
 
+/// A filter reads narrow numbers as float32 anyway, so a Cast before it need not run.
+Value without_widening(Value value, const ResizeSpec& spec) {
+  const std::vector<kernels::Step>& steps = value.expression.steps;
+  if (spec.mode == Interpolation::nearest || steps.size() != 2 || steps[1].function != "cast" ||
+      steps[1].dtype != DType::float32 || dtype_size(steps[0].dtype) > 2 ||
+      steps[0].dtype == DType::boolean) {
+    return value;
+  }
+  value.expression = value.expression.up_to(0);
+  value.spec.dtype = value.expression.dtype();
+  return value;
+}
+
 }  // namespace
 
 void Fuser::store(const Value& value, const View& output) {
@@ -64,6 +78,37 @@ void Fuser::store(const Value& value, const View& output) {
     plan_map(planner_, expression, output);
   }
   describe_stage(value.nodes, expression.footprint() + bytes_of(expression));
+}
+
+void Fuser::store(const std::vector<std::pair<Value, View>>& results) {
+  std::vector<const Value*> values;
+  std::vector<kernels::MapPart> parts;
+  for (const auto& [value, output] : results) {
+    if (value.spec.elements() == 0) continue;
+    Expression simple = value.expression;
+    simple.simplify();
+    const auto crossed = [&](const Leaf& leaf) { return is_crossed(leaf, simple.space); };
+    if (results.size() == 1 || std::ranges::any_of(simple.leaves, crossed)) {
+      store(value, output);
+      continue;
+    }
+    settle(simple);
+    values.push_back(&value);
+    parts.push_back({std::move(simple), output});
+  }
+  for (std::size_t first = 0, count = 0; first < parts.size(); first += count) {
+    count = std::max<std::size_t>(joinable_parts(planner_, std::span(parts).subspan(first)), 1);
+    if (count == 1) {
+      store(*values[first], parts[first].output);
+      continue;
+    }
+    const std::span joined = std::span(parts).subspan(first, count);
+    plan_parts(planner_, joined);
+    std::int64_t bytes = 0;
+    for (const kernels::MapPart& part : joined)
+      bytes += part.expression.footprint() + bytes_of(part.expression);
+    describe_stage(values[first]->nodes, bytes);
+  }
 }
 
 bool Fuser::store_by_resampling(const Value& value, const View& output) {
@@ -204,13 +249,14 @@ Ints Fuser::lookup_cuts(const Leaf& leaf) const {
 }
 
 Value Fuser::resample(const Value& value, const ResizeSpec& spec, const TensorSpec& result) {
-  Value input = aligned(*this, value);
+  Value input = aligned(*this, without_widening(value, spec));
   const Leaf* leaf = input.expression.only_leaf();
-  if (leaf == nullptr || !leaf->plain(input.expression.space) || input.permuted ||
-      input.expression.space != input.spec.shape ||
-      std::ranges::any_of(leaf->axes, [](const Walk& walk) { return walk.stride < 0; })) {
-    input = aligned(*this, materialize(input));
-  }
+  const bool strided = leaf != nullptr && leaf->plain(input.expression.space) &&
+                       input.expression.space == input.spec.shape &&
+                       std::ranges::all_of(leaf->axes, [](const Walk& walk) { return walk.stride >= 0; });
+  if (strided && input.permuted && result.elements() <= value.spec.elements())
+    return resample_as_stored(input, spec, result.dtype);
+  if (!strided || input.permuted) input = aligned(*this, materialize(input));
   settle(input.expression);
   input.nodes.insert(node_);
   const View output = planner_.temporary(result);
@@ -221,6 +267,21 @@ Value Fuser::resample(const Value& value, const ResizeSpec& spec, const TensorSp
                                  input.expression.footprint(),
                                  input.nodes};
   return loaded(output, result.shape);
+}
+
+Value Fuser::resample_as_stored(const Value& input, const ResizeSpec& spec, DType dtype) {
+  const std::vector<std::size_t> order = memory_order(input.expression.leaves[0]);
+  ResizeSpec stored = spec;
+  TensorSpec result{dtype};
+  Ints back(order.size());
+  for (std::size_t axis = 0; axis < order.size(); ++axis) {
+    stored.axes[axis] = spec.axes[order[axis]];
+    result.shape.push_back(stored.axes[axis].out);
+    back[order[axis]] = static_cast<std::int64_t>(axis);
+  }
+  Value as_stored = transpose(*this, input, Ints(order.begin(), order.end()));
+  as_stored.permuted = false;
+  return transpose(*this, resample(as_stored, stored, result), back);
 }
 
 }  // namespace wgops::fusion

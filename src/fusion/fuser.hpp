@@ -16,6 +16,8 @@ class Fuser final : public Lowering {
 
   /// Writes a value that is not empty, densely.
   void store(const Value& value, const kernels::View& output);
+  /// The same for the results of one node, in as few dispatches as may be. Empty ones are skipped.
+  void store(const std::vector<std::pair<Value, kernels::View>>& results);
   /// Whether several kernels had better each compute the value than read it from memory.
   bool cheap(const Value& value) const;
 
@@ -46,6 +48,8 @@ class Fuser final : public Lowering {
   /// Runs the Resizes that the expression reads.
   void settle(const kernels::Expression& expression);
   bool store_by_resampling(const Value& value, const kernels::View& output);
+  /// Shrinks a permuted load before it is permuted.
+  Value resample_as_stored(const Value& input, const ResizeSpec& spec, DType dtype);
   /// Gives each crossed leaf a permutation of its own.
   void uncross(kernels::Expression& expression);
   void describe_stage(const std::set<std::size_t>& nodes, std::int64_t bytes);

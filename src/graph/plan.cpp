@@ -60,7 +60,7 @@ class GraphLowering {
     }
     // What is left is an input or a constant as it is.
     fuser_.begin_node(network_.nodes.size());
-    while (!outputs_.empty()) store_outputs(outputs_.begin()->first);
+    while (!outputs_.empty()) store_outputs({outputs_.begin()->first});
   }
 
  private:
@@ -79,12 +79,9 @@ class GraphLowering {
       Value& result = values_[id].emplace(std::move(results[i]));
       fuser_.end_node(result);
       const bool kept = flows_[id].into && (!fuses || (flows_[id].forks && !fuser_.cheap(result)));
-      if (outputs_.contains(id)) {
-        store_outputs(id);
-      } else if (kept && result.spec.elements() > 0) {
-        result = fuser_.materialize(result);
-      }
+      if (kept && !outputs_.contains(id) && result.spec.elements() > 0) result = fuser_.materialize(result);
     }
+    store_outputs(node.outputs);
   }
 
   Value& value(Id id) {
@@ -92,19 +89,24 @@ class GraphLowering {
     return *values_[id];
   }
 
-  /// Later nodes then read the output, unless it shares its buffer with another, which they might write.
-  void store_outputs(Id id) {
+  /// Stores those of the tensors that are outputs. Later nodes then read the output, unless it shares its
+  /// buffer with another, which they might write.
+  void store_outputs(const std::vector<Id>& ids) {
     const kernels::Planner& planner = fuser_.planner();
-    Value& result = value(id);
-    for (auto [entry, end] = outputs_.equal_range(id); entry != end && result.spec.elements() > 0; ++entry) {
-      const kernels::View& output = planner.output(entry->second);
-      fuser_.store(result, output);
+    std::vector<std::pair<Value, kernels::View>> results;
+    for (const Id id : ids) {
+      for (auto [entry, end] = outputs_.equal_range(id); entry != end; ++entry)
+        results.emplace_back(value(id), planner.output(entry->second));
+      outputs_.erase(id);
+    }
+    fuser_.store(results);
+    for (const auto& [result, output] : results) {
       std::size_t sharing = 0;
       for (std::size_t i = 0; i < network_.outputs.size(); ++i)
         sharing += planner.same_buffer(output.slot, planner.output(i).slot) ? 1 : 0;
-      if (sharing == 1) result = fusion::loaded(output, result.spec.shape);
+      if (sharing == 1)
+        values_[network_.outputs[output.slot.index]] = fusion::loaded(output, result.spec.shape);
     }
-    outputs_.erase(id);
   }
 
   const Network& network_;

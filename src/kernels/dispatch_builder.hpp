@@ -41,6 +41,8 @@ class DispatchBuilder {
 
   Planner& planner() const { return planner_; }
   Slot written() const { return written_; }
+  /// For a dispatch that writes several buffers, none of which it reads: the one that is bound next.
+  void set_written(Slot slot) { written_ = slot; }
   bool baked() const { return bake_; }
 
   /// Fields for the template.

@@ -5,6 +5,14 @@
 #include "core/shape.hpp"
 
 namespace wgops::kernels {
+namespace {
+
+std::int64_t count_chunks(const View& output, const FlatPiece& piece) {
+  const std::int64_t size = output.element_bytes();
+  return ceil_div((output.offset + piece.first * size) % 4 + piece.count * size, piece.chunk_bytes);
+}
+
+}  // namespace
 
 std::vector<FlatPiece> flat_pieces(const Planner& planner, const View& output, std::int64_t count,
                                    std::int64_t chunk_bytes) {
@@ -24,25 +32,29 @@ std::vector<FlatPiece> flat_pieces(const Planner& planner, const View& output, s
   return pieces;
 }
 
-void finish_flat(DispatchBuilder& builder, const View& output, const FlatPiece& piece,
-                 std::int64_t chunks_each, Repeats repeats) {
+Key declare_chunks(DispatchBuilder& builder, const std::string& name, const View& output,
+                   const FlatPiece& piece) {
   const std::int64_t size = output.element_bytes();
   const std::int64_t begin = output.offset + piece.first * size;
   const std::int64_t end = begin + piece.count * size;
   const std::int64_t vector_bytes = piece.aligned ? piece.chunk_bytes : 4;
   const std::int64_t aligned = round_down(begin, vector_bytes);
-  const std::int64_t chunks = ceil_div(end - aligned, piece.chunk_bytes);
-  const std::int64_t origin = builder.bind("output", output.slot, {begin, end}, vector_type(vector_bytes));
-  builder.parameter("first_vector", (aligned - origin) / vector_bytes);
-  builder.parameter("first_index", piece.first - (begin - aligned) / size);
-  builder.parameter("chunks", chunks);
-  builder.parameter("owned_bytes", {begin - aligned, end - aligned});
-  builder.set({{"chunk_words", piece.chunk_bytes / 4},
-               {"vector_words", vector_bytes / 4},
-               {"vectors", piece.chunk_bytes / vector_bytes},
-               {"lanes", piece.chunk_bytes / size},
-               {"word_lanes", 4 / size},
-               {"chunks_each", chunks_each}});
+  const std::int64_t origin = builder.bind(name, output.slot, {begin, end}, vector_type(vector_bytes));
+  builder.parameter(name + "_first_vector", (aligned - origin) / vector_bytes);
+  builder.parameter(name + "_first_index", piece.first - (begin - aligned) / size);
+  builder.parameter(name + "_chunks", count_chunks(output, piece));
+  builder.parameter(name + "_owned_bytes", {begin - aligned, end - aligned});
+  return Key::object({{"name", name},
+                      {"words", piece.chunk_bytes / 4},
+                      {"lanes", piece.chunk_bytes / size},
+                      {"vector_words", vector_bytes / 4},
+                      {"vectors", piece.chunk_bytes / vector_bytes}});
+}
+
+void finish_flat(DispatchBuilder& builder, const View& output, const FlatPiece& piece,
+                 std::int64_t chunks_each, Repeats repeats) {
+  const std::int64_t chunks = count_chunks(output, piece);
+  builder.set({{"output", declare_chunks(builder, "output", output, piece)}, {"chunks_each", chunks_each}});
   const std::int64_t workgroup_size = builder.planner().workgroup_size(256);
   std::int64_t workgroups = ceil_div(chunks, workgroup_size * chunks_each);
   std::vector<MapAxis> order{{workgroups, {1}}};

@@ -27,6 +27,10 @@ struct Repeats {
   std::int64_t bytes = 0;
 };
 
+/// Binds `name`, and declares the fields of common/chunk_store.wgsl for it.
+Key declare_chunks(DispatchBuilder& builder, const std::string& name, const View& output,
+                   const FlatPiece& piece);
+
 /// Declares what common/flat_output.wgsl needs, and finishes the dispatch. Workgroups take the `repeats` in
 /// turns, so that the cache still holds what they share.
 void finish_flat(DispatchBuilder& builder, const View& output, const FlatPiece& piece,

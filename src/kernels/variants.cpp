@@ -18,6 +18,7 @@ const std::vector<Variant>& all_variants() {
          "16 output bytes an invocation, each operand read as one or two runs",
          {size, bake, chunks, native_half, {"CHUNK_BYTES", {4, 8, 16}}}},
         {"map_gather", "one output word an invocation, each element addressed alone", {size, native_half}},
+        {"map_parts", "as map_runs, for several outputs in turns", {size, bake, native_half}},
         {"permute_blocks",
          "aligned blocks transposed in registers",
          {size, bake, read_bytes, order, {"LANES", {2, 4, 8, 16, 32}}, {"STACK", {1, 2, 4, 8}}}},

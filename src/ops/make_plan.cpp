@@ -16,10 +16,10 @@ kernels::Plan make_plan(const Request& request, const kernels::Target& target) {
     signature.output_names.push_back(operand_name(op.outputs, i));
 
   const auto lower = [&](fusion::Fuser& fuser, Values inputs) {
-    const Values results = op.lower({full, fuser, std::move(inputs)});
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      if (full.outputs[i].elements() > 0) fuser.store(results[i], fuser.planner().output(i));
-    }
+    std::vector<std::pair<fusion::Value, kernels::View>> results;
+    for (fusion::Value& result : op.lower({full, fuser, std::move(inputs)}))
+      results.emplace_back(std::move(result), fuser.planner().output(results.size()));
+    fuser.store(results);
   };
   return with_context(op.name(), [&] { return plan_placed(signature, target, lower); });
 }

@@ -20,7 +20,7 @@ constexpr auto words(Words... all) {
 }
 
 // In the order of their enums; the first is the default.
-constexpr auto kModes = words("nearest", "linear", "cubic");
+constexpr auto kInterpolations = words("nearest", "linear", "cubic");
 constexpr auto kCoordinateModes =
     words("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
           "tf_crop_and_resize", "tf_half_pixel_for_nn");
@@ -164,7 +164,7 @@ ResizeSpec resize_spec(const Request& request) {
   const Attributes& attributes = request.attributes;
   const TensorSpec& x = request.inputs[0];
   ResizeSpec spec{
-      .mode = static_cast<Interpolation>(get_word(attributes, "mode", kModes)),
+      .mode = static_cast<Interpolation>(get_word(attributes, "mode", kInterpolations)),
       .coordinates = static_cast<CoordinateMode>(
           get_word(attributes, "coordinate_transformation_mode", kCoordinateModes)),
       .nearest_mode = static_cast<NearestMode>(get_word(attributes, "nearest_mode", kNearestModes)),
@@ -179,7 +179,7 @@ ResizeSpec resize_spec(const Request& request) {
     if (spec.antialias) fail("antialias is 1, which needs mode linear or cubic, not nearest");
   } else if (x.dtype != DType::float32 && (dtype_size(x.dtype) > 2 || x.dtype == DType::boolean)) {
     fail<Unsupported>("x is {}, but mode {} takes float32, float16, bfloat16 and 8- and 16-bit integers",
-                      dtype_name(x.dtype), kModes[static_cast<std::size_t>(spec.mode)]);
+                      dtype_name(x.dtype), kInterpolations[static_cast<std::size_t>(spec.mode)]);
   }
   for (const std::int64_t extent : x.shape) spec.axes.push_back({.in = extent, .out = extent});
   settle_lengths(spec, request);
@@ -195,7 +195,7 @@ Attributes resize_attributes(const ResizeOptions& options) {
       {"scales", options.scales},
       {"axes", options.axes},
       {"roi", options.roi},
-      {"mode", word(kModes, options.mode)},
+      {"mode", word(kInterpolations, options.mode)},
       {"coordinate_transformation_mode", word(kCoordinateModes, options.coordinate_transformation_mode)},
       {"nearest_mode", word(kNearestModes, options.nearest_mode)},
       {"keep_aspect_ratio_policy", word(kPolicies, options.keep_aspect_ratio_policy)},

@@ -206,6 +206,7 @@ Operators strided_operators() {
                       {"num_outputs",
                        "integer: so many equal parts instead, of which the last may be shorter"},
                       {"axis", "integer (default 0)"}},
+       .variants = {"map_parts", "map_runs", "map_gather"},
        .infer = infer_split,
        .lower = lower_split},
       shuffling("ai.onnx.DepthToSpace", "Turns channels into square blocks of pixels.",

@@ -10,7 +10,7 @@ double sum(double x, double bias, double skip) {
   return biased + static_cast<float>(skip);
 }
 
-HostTensor whole(const Request& request, std::span<const HostTensor> inputs) {
+HostTensor whole_bias_add(const Request& request, std::span<const HostTensor> inputs) {
   HostTensor y(request.outputs[0]);
   const DType dtype = y.spec.dtype;
   const std::size_t size = dtype_size(dtype);
@@ -29,7 +29,7 @@ HostTensor whole(const Request& request, std::span<const HostTensor> inputs) {
   return y;
 }
 
-Source by_element(const Request& request, std::span<const Source> inputs) {
+Source bias_add_by_element(const Request& request, std::span<const Source> inputs) {
   return [dtype = request.outputs[0].dtype, channels = request.inputs[1].elements(),
           inputs](std::uint64_t index) {
     return encode(dtype, sum(decode(dtype, inputs[0](index)), decode(dtype, inputs[1](index % channels)),
@@ -38,10 +38,11 @@ Source by_element(const Request& request, std::span<const Source> inputs) {
 }
 
 /// WGSL lets a driver reorder the two sums, each of which is then off by half a unit of up to three terms.
-Accuracy error(const Request& /*request*/) { return {.moves = false, .of_inputs = 10 * 0x1p-24}; }
+Accuracy bias_add_accuracy(const Request& /*request*/) { return {.moves = false, .of_inputs = 10 * 0x1p-24}; }
 
 }  // namespace
 
-extern const Operator kBiasAdd{"com.microsoft.BiasAdd", whole, by_element, error};
+extern const Operator kBiasAdd{"com.microsoft.BiasAdd", whole_bias_add, bias_add_by_element,
+                               bias_add_accuracy};
 
 }  // namespace wgops::reference

@@ -114,7 +114,7 @@ double weighted_sum(const TensorSpec& spec, const Source& x, const TapTable& by_
   return sum;
 }
 
-HostTensor whole(const Request& request, std::span<const HostTensor> inputs) {
+HostTensor whole_resize(const Request& request, std::span<const HostTensor> inputs) {
   const ResizeSpec spec = ops::resize_spec(request);
   const TensorSpec& y = request.outputs[0];
   if (spec.mode != Interpolation::nearest) return filtered(spec, inputs[0], y);
@@ -122,7 +122,7 @@ HostTensor whole(const Request& request, std::span<const HostTensor> inputs) {
       .gather(inputs[0], y, encode(y.dtype, spec.extrapolation_value));
 }
 
-Source by_element(const Request& request, std::span<const Source> inputs) {
+Source resize_by_element(const Request& request, std::span<const Source> inputs) {
   const ResizeSpec spec = ops::resize_spec(request);
   const TensorSpec& x = request.inputs[0];
   const std::uint64_t outside = encode(x.dtype, spec.extrapolation_value);
@@ -143,7 +143,7 @@ Source by_element(const Request& request, std::span<const Source> inputs) {
 }
 
 /// Each axis adds a few roundings for its weights and a random walk for its sum. Negative lobes amplify both.
-Accuracy error(const Request& request) {
+Accuracy resize_accuracy(const Request& request) {
   const ResizeSpec spec = ops::resize_spec(request);
   if (spec.mode == Interpolation::nearest) return {};
   const bool cubic = spec.mode == Interpolation::cubic;
@@ -161,6 +161,6 @@ Accuracy error(const Request& request) {
 
 }  // namespace
 
-extern const Operator kResize{"ai.onnx.Resize", whole, by_element, error};
+extern const Operator kResize{"ai.onnx.Resize", whole_resize, resize_by_element, resize_accuracy};
 
 }  // namespace wgops::reference

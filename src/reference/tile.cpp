@@ -5,7 +5,7 @@
 namespace wgops::reference {
 namespace {
 
-IndexMap index_map(const Request& request) {
+IndexMap tile_map(const Request& request) {
   const Shape& shape = request.inputs[0].shape;
   const Ints strides = dense_strides(shape);
   IndexMap map;
@@ -16,16 +16,16 @@ IndexMap index_map(const Request& request) {
   return map;
 }
 
-HostTensor whole(const Request& request, std::span<const HostTensor> inputs) {
-  return index_map(request).gather(inputs[0], request.outputs[0]);
+HostTensor whole_tile(const Request& request, std::span<const HostTensor> inputs) {
+  return tile_map(request).gather(inputs[0], request.outputs[0]);
 }
 
-Source by_element(const Request& request, std::span<const Source> inputs) {
-  return [map = index_map(request), inputs](std::uint64_t index) { return map.element(inputs[0], index); };
+Source tile_by_element(const Request& request, std::span<const Source> inputs) {
+  return [map = tile_map(request), inputs](std::uint64_t index) { return map.element(inputs[0], index); };
 }
 
 }  // namespace
 
-extern const Operator kTile{"ai.onnx.Tile", whole, by_element};
+extern const Operator kTile{"ai.onnx.Tile", whole_tile, tile_by_element};
 
 }  // namespace wgops::reference

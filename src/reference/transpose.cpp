@@ -6,7 +6,7 @@
 namespace wgops::reference {
 namespace {
 
-IndexMap index_map(const Request& request) {
+IndexMap transpose_map(const Request& request) {
   const Shape& shape = request.inputs[0].shape;
   const Ints strides = dense_strides(shape);
   const std::optional<Ints> perm = get_ints(request.attributes, "perm");
@@ -18,16 +18,17 @@ IndexMap index_map(const Request& request) {
   return map;
 }
 
-HostTensor whole(const Request& request, std::span<const HostTensor> inputs) {
-  return index_map(request).gather(inputs[0], request.outputs[0]);
+HostTensor whole_transpose(const Request& request, std::span<const HostTensor> inputs) {
+  return transpose_map(request).gather(inputs[0], request.outputs[0]);
 }
 
-Source by_element(const Request& request, std::span<const Source> inputs) {
-  return [map = index_map(request), inputs](std::uint64_t index) { return map.element(inputs[0], index); };
+Source transpose_by_element(const Request& request, std::span<const Source> inputs) {
+  return
+      [map = transpose_map(request), inputs](std::uint64_t index) { return map.element(inputs[0], index); };
 }
 
 }  // namespace
 
-extern const Operator kTranspose{"ai.onnx.Transpose", whole, by_element};
+extern const Operator kTranspose{"ai.onnx.Transpose", whole_transpose, transpose_by_element};
 
 }  // namespace wgops::reference

@@ -10,7 +10,7 @@ IndexMap broadcast(const Request& request, std::size_t input) {
   return broadcast_map(request.inputs[input].shape, request.outputs[0].shape);
 }
 
-HostTensor whole(const Request& request, std::span<const HostTensor> inputs) {
+HostTensor whole_where(const Request& request, std::span<const HostTensor> inputs) {
   const TensorSpec& spec = request.outputs[0];
   const HostTensor condition = broadcast(request, 0).gather(inputs[0], {DType::boolean, spec.shape});
   const HostTensor x = broadcast(request, 1).gather(inputs[1], spec);
@@ -22,7 +22,7 @@ HostTensor whole(const Request& request, std::span<const HostTensor> inputs) {
   return output;
 }
 
-Source by_element(const Request& request, std::span<const Source> inputs) {
+Source where_by_element(const Request& request, std::span<const Source> inputs) {
   return [condition = broadcast(request, 0), x = broadcast(request, 1), y = broadcast(request, 2),
           inputs](std::uint64_t index) {
     return condition.element(inputs[0], index) != 0 ? x.element(inputs[1], index)
@@ -32,6 +32,6 @@ Source by_element(const Request& request, std::span<const Source> inputs) {
 
 }  // namespace
 
-extern const Operator kWhere{"ai.onnx.Where", whole, by_element};
+extern const Operator kWhere{"ai.onnx.Where", whole_where, where_by_element};
 
 }  // namespace wgops::reference

@@ -30,7 +30,8 @@ std::int64_t elements_for(std::size_t device, Random& random) {
 harness::TestSettings random_settings(std::size_t device, Random& random) {
   // Each box of a split tensor would get a shader of its own.
   harness::TestSettings settings{.unprepared = device >= 2 || random.one_in(2)};
-  if (random.one_in(3)) settings.offset = random.pick({4, 8, 268});
+  // Nobody can make a view into segments, so no 8-byte element ever lies across a seam.
+  if (random.one_in(3)) settings.offset = device == 3 ? 264 : random.pick({4, 8, 268});
   if (random.one_in(3)) settings.kernel.tunables["CHUNK_BYTES"] = random.pick({4, 8, 16});
   return settings;
 }

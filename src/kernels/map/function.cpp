@@ -47,7 +47,8 @@ Key declare_guard(DispatchBuilder& builder, const std::string& name, const Guard
   } else {
     builder.parameter(name + "_span", {guard.begin, guard.end});
   }
-  return Key::object({{"name", name}, {"repeats", repeats}});
+  return Key::object(
+      {{"name", name}, {"repeats", repeats}, {"wraps", !builder.baked() || guard.begin < chunks.lanes}});
 }
 
 /// Whole words can be selected where every condition is a leaf.

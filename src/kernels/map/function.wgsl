@@ -8,7 +8,7 @@ fn {{ g.name }}(index: u32) -> u32 {
   return p_{{ g.name }}_pattern() >> (index - over_{{ g.name }}_period(index) * period);
   {% else if map.in_runs %}
   let span = p_{{ g.name }}_span() - (index - over_{{ g.name }}_period(index) * period);
-  return lanes_between(vec2i(span)) | lanes_between(vec2i(span + period));
+  return lanes_between(vec2i(span)){% if g.wraps %} | lanes_between(vec2i(span + period)){% endif %};
   {% else %}
   var inside = 0u;
   for (var lane = 0u; lane < {{ map.lanes }}u; lane++) {
@@ -37,11 +37,15 @@ fn {{ map.name }}_select(condition: u32, if_true: u32, if_false: u32) -> u32 {
   {% endif %}
 }
 
-fn {{ map.name }}_word({% for o in map.operands %}x{{ loop.index }}: u32, {% endfor %}) -> u32 {
-  {% for line in map.lines %}
-  let v{{ loop.index }} = {% if existsIn(line, "operand") %}x{{ line.operand }}{% else %}{{ map.name }}_select(v{{ join(line.values, ", v") }}){% endif %};
-  {% endfor %}
-  return v{{ map.result }};
+// The same for a condition with a bit for each lane.
+fn {{ map.name }}_select_bits(bits: u32, if_true: u32, if_false: u32) -> u32 {
+  {% if map.word_lanes == 1 %}
+  return select(if_false, if_true, (bits & 1u) != 0u);
+  {% else if map.word_lanes == 2 %}
+  return blend(if_false, if_true, (((bits & 3u) * 0x8001u) & 0x10001u) * 0xffffu);
+  {% else %}
+  return blend(if_false, if_true, (((bits & 15u) * 0x204081u) & 0x1010101u) * 0xffu);
+  {% endif %}
 }
 {% else %}
 // Each operand comes as the word or two that hold the lane.
@@ -65,7 +69,8 @@ fn {{ map.name }}(index: u32{% if map.given_words > 0 %}, given: array<u32, {{ m
   {% if o.mode == "given" %}
   let x{{ loop.index }} = given;
   {% else if o.mode == "guard" %}
-  let x{{ loop.index }} = {{ o.name }}_spread(inside{{ join(o.guards, " & inside") }});
+  let lanes{{ loop.index }} = inside{{ join(o.guards, " & inside") }};
+  let x{{ loop.index }} = {{ o.name }}_spread(lanes{{ loop.index }});
   {% else if length(o.guards) > 0 %}
   var x{{ loop.index }} = {{ o.name }}_Words();
   if (inside{{ join(o.guards, " & inside") }}) != 0u { x{{ loop.index }} = {{ o.name }}_load(index); }
@@ -74,12 +79,28 @@ fn {{ map.name }}(index: u32{% if map.given_words > 0 %}, given: array<u32, {{ m
   {% endif %}
 {% endfor %}
 {% if map.by_words %}
-  return array(
-  {% for w in range(map.words) %}
-    {% set l = w * map.word_lanes %}
-    {{ map.name }}_word({% for o in map.operands %}x{{ loop.index }}[{{ quotient(l, o.word_lanes) }}] >> {{ 8 * o.size * (l % o.word_lanes) }}u, {% endfor %}),
+  {% for line in map.lines %}
+    {% set n = loop.index %}
+    {% if existsIn(line, "operand") %}
+  let v{{ n }} = x{{ line.operand }};
+    {% else %}
+  var v{{ n }} = v{{ line.if_false }};
+      {% if at(at(map.operands, line.condition), "mode") == "guard" %}
+  // Most chunks lie outside most windows.
+  if lanes{{ line.condition }} != 0u {
+        {% for w in range(map.words) %}
+    v{{ n }}[{{ w }}] = {{ map.name }}_select_bits(lanes{{ line.condition }} >> {{ w * map.word_lanes }}u, v{{ line.if_true }}[{{ w }}], v{{ n }}[{{ w }}]);
+        {% endfor %}
+  }
+      {% else %}
+        {% for w in range(map.words) %}
+          {% set l = w * map.word_lanes %}
+  v{{ n }}[{{ w }}] = {{ map.name }}_select(x{{ line.condition }}[{{ quotient(l, 4) }}] >> {{ 8 * (l % 4) }}u, v{{ line.if_true }}[{{ w }}], v{{ n }}[{{ w }}]);
+        {% endfor %}
+      {% endif %}
+    {% endif %}
   {% endfor %}
-  );
+  return v{{ map.result }};
 {% else %}
   {% for l in range(map.lanes) %}
   let y{{ l }} = {{ map.name }}_lane({{ l }}u, {% for o in map.operands %}{% if o.size == 8 %}vec2u(x{{ loop.index }}[{{ 2 * l }}], x{{ loop.index }}[{{ 2 * l + 1 }}]){% else %}x{{ loop.index }}[{{ quotient(l, o.word_lanes) }}]{% endif %}, {% endfor %});

@@ -161,8 +161,11 @@ Key declare_steps(DispatchBuilder& builder, const Expression& expression, bool b
     std::vector<Key> lines;
     lines.reserve(expression.steps.size());
     for (const Step& step : expression.steps) {
-      lines.push_back(step.function.empty() ? Key::object({{"operand", step.leaf}})
-                                            : Key::object({{"values", step.arguments}}));
+      lines.push_back(step.function.empty()
+                          ? Key::object({{"operand", step.leaf}})
+                          : Key::object({{"condition", expression.steps[step.arguments[0]].leaf},
+                                         {"if_true", step.arguments[1]},
+                                         {"if_false", step.arguments[2]}}));
     }
     return Key::object({{"by_words", true}, {"lines", lines}, {"result", lines.size() - 1}});
   }

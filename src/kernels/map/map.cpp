@@ -77,15 +77,6 @@ void emit_piece(Planner& planner, const Expression& expression, const View& outp
               piece.aligned ? distant_repeats(expression) : Repeats{});
 }
 
-/// Shaders hold addresses and coordinates in 31 bits.
-bool addressable(const Planner& planner, const Expression& expression) {
-  return Sources(planner, expression.leaves).fit() &&
-         std::ranges::all_of(expression.leaves, [](const Leaf& leaf) {
-           return leaf.kind != Leaf::Kind::coordinate ||
-                  leaf.range().end - leaf.range().begin < std::int64_t{1} << 31;
-         });
-}
-
 std::string kind_of(const Expression& expression, bool small) {
   const std::int64_t row_bytes = expression.space.back() * expression.element_bytes();
   std::string_view rows = row_bytes % 16 == 0 ? "aligned rows" : "odd rows";
@@ -97,6 +88,14 @@ std::string kind_of(const Expression& expression, bool small) {
 }
 
 }  // namespace
+
+bool addressable(const Planner& planner, const Expression& expression) {
+  return Sources(planner, expression.leaves).fit() &&
+         std::ranges::all_of(expression.leaves, [](const Leaf& leaf) {
+           return leaf.kind != Leaf::Kind::coordinate ||
+                  leaf.range().end - leaf.range().begin < std::int64_t{1} << 31;
+         });
+}
 
 void plan_map(Planner& planner, const Expression& expression, const View& output) {
   Expression simple = expression;

@@ -11,6 +11,10 @@ namespace wgops::kernels {
 /// Below this many output bytes, launching costs more than any way of addressing.
 inline constexpr std::int64_t kSmallOutputBytes = 256 << 10;
 
+/// Whether one dispatch can evaluate all of the expression: shaders hold addresses and coordinates in 31
+/// bits.
+bool addressable(const Planner& planner, const Expression& expression);
+
 /// Chooses a variant, and writes the expression to `output`, densely whatever its strides.
 void plan_map(Planner& planner, const Expression& expression, const View& output);
 

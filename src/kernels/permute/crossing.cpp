@@ -17,15 +17,6 @@ bool has_crossed(const Expression& expression) {
                              [&](const Leaf& leaf) { return is_crossed(leaf, expression.space); });
 }
 
-/// The axes in the order of a leaf's memory, outermost first.
-std::vector<std::size_t> memory_order(const Leaf& leaf) {
-  std::vector<std::size_t> order(leaf.axes.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{},
-                           [&](std::size_t axis) { return std::abs(leaf.axes[axis].stride); });
-  return order;
-}
-
 /// The crossing whose permutation moves the value of one step, read in `order`.
 std::optional<Crossing> cross_at(const Expression& expression, std::size_t step,
                                  const std::vector<std::size_t>& order) {
@@ -58,6 +49,14 @@ std::int64_t bindings(const Planner& planner, const FusedMaps& maps) {
 }
 
 }  // namespace
+
+std::vector<std::size_t> memory_order(const Leaf& leaf) {
+  std::vector<std::size_t> order(leaf.axes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{},
+                           [&](std::size_t axis) { return std::abs(leaf.axes[axis].stride); });
+  return order;
+}
 
 bool is_crossed(const Leaf& leaf, const Shape& space) {
   if (leaf.kind != Leaf::Kind::load || leaf.lookup || kSmallLeafShare * leaf.footprint() < volume(space))

@@ -12,6 +12,9 @@ struct Crossing {
   FusedMaps maps = {};
 };
 
+/// The axes in the order of a leaf's memory, outermost first.
+std::vector<std::size_t> memory_order(const Leaf& leaf);
+
 /// Whether a leaf is a large load that the space's own order would read a few bytes at a time.
 bool is_crossed(const Leaf& leaf, const Shape& space);
 

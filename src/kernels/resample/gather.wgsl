@@ -57,32 +57,32 @@ fn resample(index: u32, lane: u32) -> Lanes {
   return sample{{ length(filters) }}(place, place.address - lane * {{ input_size }}u);
 }
 
-fn pack_chunk(index: u32, values: array<Number, {{ lanes }}>) -> Chunk {
+fn pack_chunk(index: u32, values: array<Number, {{ output.lanes }}>) -> Chunk {
   return Chunk(
-{% for w in range(chunk_words) %}
-    pack_output(index + {{ w * word_lanes }}u, {% for k in range(word_lanes) %}values[{{ w * word_lanes + k }}], {% endfor %}),
+{% for w in range(output.words) %}
+    pack_output(index + {{ w * output_lanes }}u, {% for k in range(output_lanes) %}values[{{ w * output_lanes + k }}], {% endfor %}),
 {% endfor %}
   );
 }
 
 fn compute(index: u32) -> Chunk {
 {% if shared_lanes == 1 %}
-  var words = pack_chunk(index, array({% for l in range(lanes) %}resample(index + {{ l }}u, 0u)[0], {% endfor %}));
+  var words = pack_chunk(index, array({% for l in range(output.lanes) %}resample(index + {{ l }}u, 0u)[0], {% endfor %}));
 {% else %}
   var words = pack_chunk(index, resample(index, 0u));
 {% endif %}
 {% if crossing %}
   let left = p_channels() - locate(index).innermost;
-  if left < {{ lanes }}u {
+  if left < {{ output.lanes }}u {
     let next = pack_chunk(index, resample(index, left));
-  {% for w in range(chunk_words) %}
-    words[{{ w }}] = blend(next[{{ w }}], words[{{ w }}], first_bytes(i32(left) * {{ quotient(4, word_lanes) }} - {{ 4 * w }}));
+  {% for w in range(output.words) %}
+    words[{{ w }}] = blend(next[{{ w }}], words[{{ w }}], first_bytes(i32(left) * {{ quotient(4, output_lanes) }} - {{ 4 * w }}));
   {% endfor %}
   }
 {% endif %}
 {% if accumulate %}
   let held = output_read(index);
-  {% for w in range(chunk_words) %}
+  {% for w in range(output.words) %}
   words[{{ w }}] = bitcast<u32>(bitcast<f32>(words[{{ w }}]) + bitcast<f32>(held[{{ w }}]));
   {% endfor %}
 {% endif %}

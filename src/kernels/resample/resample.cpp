@@ -19,12 +19,14 @@ constexpr std::int64_t kTileChannels = 32;
 constexpr std::int64_t kSmallTaps = 1 << 17;
 
 /// `filters` owns the taps that the result points to.
-Resampling describe(const ResizeSpec& spec, const View& input, const View& output,
+Resampling describe(const ResizeSpec& spec, const View& input, const View& output, const Expression* after,
                     std::deque<Taps>& filters) {
-  Resampling problem{.input = input, .output = output, .resampled = input.dtype};
-  problem.integers = {
-      .truncate = spec.integer_rounding == IntegerRounding::truncate && is_integer(input.dtype),
-      .saturate = !is_integer(input.dtype)};
+  const DType dtype = after != nullptr
+                          ? std::ranges::find(after->leaves, Leaf::Kind::given, &Leaf::kind)->dtype
+                          : output.dtype;
+  Resampling problem{.input = input, .output = output, .after = after, .resampled = dtype};
+  problem.integers = {.truncate = spec.integer_rounding == IntegerRounding::truncate && is_integer(dtype),
+                      .saturate = !is_integer(dtype)};
   for (std::size_t i = 0; i < spec.axes.size(); ++i) {
     ResampleAxis axis{.extent = spec.axes[i].out, .stride = problem.input.strides[i]};
     axis.uncrop();
@@ -39,9 +41,8 @@ Resampling describe(const ResizeSpec& spec, const View& input, const View& outpu
     problem.axes.push_back(axis);
   }
   // A filter whose every output is an exact hit only moves elements.
-  problem.nearest = problem.taps() == 1;
+  problem.nearest = problem.taps() == 1 && input.dtype == dtype;
 
-  const DType dtype = input.dtype;
   const std::uint64_t fill = encode(dtype, spec.extrapolation_value);
   const auto low =
       static_cast<std::uint32_t>(problem.nearest ? fill : encode(DType::float32, decode(dtype, fill)));
@@ -175,8 +176,7 @@ std::string kind_of(const Resampling& problem, bool small) {
 void plan_resample(Planner& planner, const ResizeSpec& spec, const View& input, const View& output,
                    const Expression* after) {
   std::deque<Taps> filters;
-  Resampling problem = describe(spec, input, output, filters);
-  problem.after = after;
+  const Resampling problem = describe(spec, input, output, after, filters);
   const bool small =
       volume(problem.shape()) < kSmallTaps / problem.taps() && problem.taps() <= 4 * kCheapTaps;
   std::vector<Candidate> candidates = kernels_for(planner, problem, false);

@@ -1,0 +1,68 @@
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from onnx import parser
+
+import wgops
+
+TEXT = """<ir_version: 9, opset_import: ["" : 20]>
+g (float[N, 6] x, int64[2] shape) => (float[A, B] y, bool[A, B] positive) <float[3] gain = {1, 2, -3}> {
+  rows = Reshape(x, shape)
+  scaled = Mul(rows, gain)
+  y = LeakyRelu<alpha = 0.25>(scaled)
+  zero = Constant<value_float = 0.0>()
+  positive = Greater(y, zero)
+}"""
+
+
+def saved(tmp_path, text):
+    path = tmp_path / "größe model.onnx"
+    onnx.save(parser.parse_model(text), path)
+    return path
+
+
+def test_any_operator_is_called_by_name():
+    x = np.arange(6, dtype=np.int64).reshape(2, 3)
+    assert np.array_equal(wgops.call("Add", x, x[0]), x + x[0])
+    assert np.asarray(wgops.call("Cast", x, to=np.float16)).dtype == np.float16
+    assert np.array_equal(wgops.call("Slice", x, starts=[1], ends=[2**63 - 1]), x[1:])
+    assert np.array_equal(wgops.call("Range", start=2**40, limit=2**40 + 3, delta=1), np.arange(3) + 2**40)
+    (only,) = wgops.call("Split", x, num_outputs=1)
+    left, right = wgops.call("Split", only, split=np.array([1, 2]), axis=-1)
+    assert np.array_equal(np.hstack([right, left]), np.roll(x, -1, axis=1))
+    with pytest.raises(ValueError, match="Add: A is int64, but B is float64"):
+        wgops.call("Add", x, x / 2)
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+def test_a_model_agrees_with_onnx_runtime(tmp_path, rows):
+    path = saved(tmp_path, TEXT)
+    inputs = {"x": np.random.default_rng(0).standard_normal((rows, 6), np.float32), "shape": np.array([-1, 3])}
+    model = wgops.Model(path)
+    assert (model.inputs, model.outputs) == (["x", "shape"], ["y", "positive"])
+    for got, want in zip(model.run(inputs).values(), onnxruntime.InferenceSession(path).run(None, inputs), strict=True):
+        np.testing.assert_array_equal(got, want, strict=True)
+    assert model.run(x=wgops.asarray(inputs["x"]), shape=[-1, 3])["y"].shape == (2 * rows, 3)
+
+
+def test_a_graph_is_built_in_code():
+    graph = wgops.Graph()
+    x = graph.input("x", np.uint8, ["N", None])
+    capped = graph.node("Clip", graph.node("Cast", x, to="float32"), None, graph.constant(np.float32(3)))
+    graph.node_with_outputs("Split", ["a", "b"], capped, axis=1)
+    graph.output("b", "a")
+    results = wgops.Model(graph).run(x=[[1, 2, 3, 4]])
+    assert {name: np.asarray(value).tolist() for name, value in results.items()} == {"a": [[1, 2]], "b": [[3, 3]]}
+
+
+def test_bad_models_and_inputs_are_refused(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        wgops.Model(tmp_path / "absent.onnx")
+    with pytest.raises(ValueError, match=r"model\.onnx: .*Elu.*MatMul"):
+        wgops.Model(saved(tmp_path, TEXT.replace("Mul", "MatMul").replace("LeakyRelu", "Elu")))
+    model = wgops.Model(saved(tmp_path, TEXT))
+    with pytest.raises(ValueError, match=r"'x' is float64\[1, 6\], but the model declares float32\[N, 6\]"):
+        model.run(x=np.zeros((1, 6)), shape=[2, 3])
+    with pytest.raises(ValueError, match="input 'shape' is missing"):
+        model.run(x=np.zeros((1, 6), np.float32))

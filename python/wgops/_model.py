@@ -1,0 +1,114 @@
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from wgops import _core
+from wgops._arguments import attributes_of
+from wgops._device import Device, default_device
+from wgops._host import as_bytes, numpy_dtype, to_dense, to_numpy
+from wgops._tensor import Tensor, TensorLike, asarray, operand
+
+
+class Graph:
+    """Operators joined by the names of their tensors, as in ONNX. A `Model` runs it."""
+
+    def __init__(self) -> None:
+        self._handle = _core.Graph()
+        self._count = 0
+
+    def input(self, name: str, dtype: DTypeLike, shape: Sequence[int | str | None] | None = None) -> str:
+        """A word in `shape` stands for the same extent wherever it appears, and None for any."""
+        extents = None if shape is None else ["" if extent is None else extent for extent in shape]
+        self._handle.add_input(name, dtype if isinstance(dtype, str) else np.dtype(dtype).name, extents)
+        return name
+
+    def constant(self, value: TensorLike, name: str | None = None) -> str:
+        name = name or self._new_name("constant")
+        dense = to_dense(to_numpy(value, name))
+        self._handle.add_constant(name, dense.dtype.name, dense.shape, as_bytes(dense))
+        return name
+
+    def node(self, op: str, /, *inputs: str | None, output: str | None = None, **attributes: Any) -> str:
+        """Adds a node of one output, and returns that output's name. None leaves an optional input out."""
+        output = output or self._new_name(op)
+        self.node_with_outputs(op, [output], *inputs, **attributes)
+        return output
+
+    def node_with_outputs(self, op: str, outputs: Sequence[str], /, *inputs: str | None, **attributes: Any) -> None:
+        self._handle.add_node(op, [name or "" for name in inputs], outputs, attributes_of(op, attributes), "")
+
+    def output(self, *names: str) -> None:
+        for name in names:
+            self._handle.add_output(name)
+
+    def _new_name(self, stem: str) -> str:
+        self._count += 1
+        return f"{stem}#{self._count}"
+
+
+class Model:
+    """An `.onnx` file or a `Graph`, on a device, which runs it fused."""
+
+    def __init__(self, source: str | os.PathLike[str] | Graph, *, device: Device | None = None) -> None:
+        graph = source._handle if isinstance(source, Graph) else _read_onnx(os.fspath(source))
+        self._device = device or default_device()
+        self._device._check_process()
+        self._handle = _core.load_model(self._device._handle, graph)
+        self._dtypes = dict(self._handle.inputs)
+        self._host_inputs = set(self._handle.host_inputs)
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(self._dtypes)
+
+    @property
+    def outputs(self) -> list[str]:
+        return self._handle.outputs
+
+    def run(self, inputs: Mapping[str, TensorLike] | None = None, /, **more: TensorLike) -> dict[str, Tensor]:
+        """The outputs by name. An array must have its input's dtype; Python's numbers and lists are given it."""
+        self._device._check_process()
+        tensors: dict[str, Tensor] = {}
+        host_values: dict[str, Any] = {}
+        for name, value in {**(inputs or {}), **more}.items():
+            plain = type(value) in (bool, int, float, list, tuple) and name in self._dtypes
+            array = np.asarray(value, numpy_dtype(self._dtypes[name])) if plain else operand(value, name)
+            if isinstance(array, Tensor):
+                tensors[name] = array
+            elif name in self._host_inputs and array.ndim <= 1:
+                host_values[name] = array
+            else:
+                tensors[name] = asarray(array, device=self._device)
+        handles = {name: tensor._handle for name, tensor in tensors.items()}
+        results = self._handle.run(handles, attributes_of("Model", host_values))
+        return {name: Tensor(result, self._device) for name, result in zip(self.outputs, results, strict=True)}
+
+
+def _read_onnx(path: str) -> _core.Graph:
+    # In a process of its own, where its protobuf cannot clash with that of the onnx or torch packages.
+    command = [os.fspath(Path(__file__).with_name("bin") / "wgops"), "stream-graph", "--", path]
+    Path(path).stat()
+    result = subprocess.run(command, capture_output=True, check=False)
+    if result.returncode != 0:
+        raise ValueError(result.stderr.decode(errors="replace").removeprefix("wgops: ").strip())
+    start = result.stdout.index(b"\n") + 1
+    header = json.loads(result.stdout[:start], object_hook=lambda o: float(o["$float"]) if "$float" in o else o)
+    graph = _core.Graph()
+    for name, dtype, shape in header["inputs"]:
+        graph.add_input(name, dtype, shape)
+    for name, dtype, shape, size in header["constants"]:
+        graph.add_constant(name, dtype, shape, np.frombuffer(result.stdout, np.uint8, size, start))
+        start += size
+    for op, inputs, outputs, attributes, name in header["nodes"]:
+        graph.add_node(op, inputs, outputs, attributes, name)
+    for name in header["outputs"]:
+        graph.add_output(name)
+    return graph
