@@ -25,11 +25,17 @@ Value inset(Lowering& lowering, Value value, const Ints& start, const Shape& sha
 Value join(Lowering& lowering, std::span<const Value> parts, std::size_t axis) {
   Shape shape = parts[0].spec.shape;
   for (const Value& part : parts.subspan(1)) shape[axis] += part.spec.shape[axis];
-  Value joined = slice(lowering, parts[0], axis, {0, shape[axis]});
+  Ints starts{0};
+  for (const Value& part : parts) starts.push_back(starts.back() + part.spec.shape[axis]);
+  // The longest part is what the others are set into, since most chunks then select nothing.
+  const auto longest =
+      std::ranges::max_element(parts, {}, [&](const Value& part) { return part.spec.shape[axis]; }) -
+      parts.begin();
+  Value joined = slice(lowering, parts[longest], axis, {-starts[longest], shape[axis]});
   Ints start(shape.size(), 0);
-  for (std::size_t i = 1; i < parts.size(); ++i) {
-    start[axis] += parts[i - 1].spec.shape[axis];
-    joined = inset(lowering, parts[i], start, shape, joined);
+  for (std::ptrdiff_t i = 0; i < std::ssize(parts); ++i) {
+    start[axis] = starts[i];
+    if (i != longest) joined = inset(lowering, parts[i], start, shape, joined);
   }
   return joined;
 }

@@ -1,6 +1,7 @@
 #include "kernels/planner.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "core/fail.hpp"
 #include "core/shape.hpp"
@@ -93,6 +94,11 @@ Plan Planner::finish() && {
                       limits().max_buffer_bytes);
   }
   return std::move(plan_);
+}
+
+std::string_view slot_name(SlotKind kind) {
+  constexpr std::array kNames{"input", "output", "scratch", "table", "temporary", "constant"};
+  return kNames.at(static_cast<std::size_t>(kind));
 }
 
 const Stage& Plan::main_stage() const {

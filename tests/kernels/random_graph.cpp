@@ -83,6 +83,7 @@ class Drawing {
     const std::size_t first =
         random_.one_in(4) ? random_.between(0, std::ssize(values_) - 1) : values_.size() - 1;
     const TensorSpec x = values_[first].spec;
+    if (x.elements() == 0) return false;
     const std::string op =
         random_.one_in(2)
             ? random_.pick({"Add",   "Add",   "Sub",     "Mul",   "Max",  "Sum",  "Neg",   "Abs",

@@ -6,6 +6,7 @@
 #include "core/shape.hpp"
 #include "kernels/map/lane_code.hpp"
 #include "kernels/map/operand.hpp"
+#include "kernels/map/word_code.hpp"
 
 namespace wgops::kernels {
 namespace {
@@ -51,14 +52,6 @@ Key declare_guard(DispatchBuilder& builder, const std::string& name, const Guard
       {{"name", name}, {"repeats", repeats}, {"wraps", !builder.baked() || guard.begin < chunks.lanes}});
 }
 
-/// Whole words can be selected where every condition is a leaf.
-bool by_words(const Expression& expression) {
-  return expression.moves_bits() && expression.element_bytes() <= 4 &&
-         std::ranges::all_of(expression.steps, [&](const Step& step) {
-           return step.function.empty() || expression.steps[step.arguments[0]].function.empty();
-         });
-}
-
 }  // namespace
 
 Key declare_function(DispatchBuilder& builder, const std::string& name, const Expression& expression,
@@ -87,7 +80,7 @@ Key declare_function(DispatchBuilder& builder, const std::string& name, const Ex
         declare_guard(builder, fmt::format("{}_guard{}", name, declared_guards.size()), guard, chunks));
 
   const std::int64_t size = expression.element_bytes();
-  Key key = declare_steps(builder, expression, by_words(expression));
+  Key key = moves_words(expression) ? word_code(expression) : declare_lane_code(builder, expression);
   key.add({{"name", name},
            {"lanes", chunks.lanes},
            {"in_runs", chunks.in_runs},

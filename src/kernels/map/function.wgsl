@@ -65,43 +65,37 @@ fn {{ map.name }}(index: u32{% if map.given_words > 0 %}, given: array<u32, {{ m
 {% for g in map.guards %}
   let inside{{ loop.index }} = {{ g.name }}(index) & ((1u << {{ map.lanes }}u) - 1u);
 {% endfor %}
-{% for o in map.operands %}
-  {% if o.mode == "given" %}
-  let x{{ loop.index }} = given;
-  {% else if o.mode == "guard" %}
-  let lanes{{ loop.index }} = inside{{ join(o.guards, " & inside") }};
-  let x{{ loop.index }} = {{ o.name }}_spread(lanes{{ loop.index }});
-  {% else if length(o.guards) > 0 %}
-  var x{{ loop.index }} = {{ o.name }}_Words();
-  if (inside{{ join(o.guards, " & inside") }}) != 0u { x{{ loop.index }} = {{ o.name }}_load(index); }
-  {% else %}
-  let x{{ loop.index }} = {{ o.name }}_load(index);
-  {% endif %}
-{% endfor %}
 {% if map.by_words %}
   {% for line in map.lines %}
-    {% set n = loop.index %}
-    {% if existsIn(line, "operand") %}
-  let v{{ n }} = x{{ line.operand }};
+    {% if line.kind == "fetch" %}
+      {% set o = at(map.operands, line.operand) %}
+      {% set name = "v" + text(line.step) %}
+      {% set skips = line.skips %}
+      {% include "map/fetch.wgsl" %}
+    {% else if line.kind == "select" %}
+  var v{{ line.step }} = v{{ line.if_false }};
+      {% for w in range(map.words) %}
+        {% set l = w * map.word_lanes %}
+  v{{ line.step }}[{{ w }}] = {{ map.name }}_select(v{{ line.condition }}[{{ quotient(l, 4) }}] >> {{ 8 * (l % 4) }}u, v{{ line.if_true }}[{{ w }}], v{{ line.step }}[{{ w }}]);
+      {% endfor %}
+    {% else if line.kind == "enter" %}
+  var v{{ line.step }} = v{{ line.if_false }};
+  let lanes{{ line.step }} = inside{{ join(at(at(map.operands, line.guard), "guards"), " & inside") }};
+  if lanes{{ line.step }} != 0u {
     {% else %}
-  var v{{ n }} = v{{ line.if_false }};
-      {% if at(at(map.operands, line.condition), "mode") == "guard" %}
-  // Most chunks lie outside most windows.
-  if lanes{{ line.condition }} != 0u {
-        {% for w in range(map.words) %}
-    v{{ n }}[{{ w }}] = {{ map.name }}_select_bits(lanes{{ line.condition }} >> {{ w * map.word_lanes }}u, v{{ line.if_true }}[{{ w }}], v{{ n }}[{{ w }}]);
-        {% endfor %}
+      {% for w in range(map.words) %}
+  v{{ line.step }}[{{ w }}] = {{ map.name }}_select_bits(lanes{{ line.step }} >> {{ w * map.word_lanes }}u, v{{ line.if_true }}[{{ w }}], v{{ line.step }}[{{ w }}]);
+      {% endfor %}
   }
-      {% else %}
-        {% for w in range(map.words) %}
-          {% set l = w * map.word_lanes %}
-  v{{ n }}[{{ w }}] = {{ map.name }}_select(x{{ line.condition }}[{{ quotient(l, 4) }}] >> {{ 8 * (l % 4) }}u, v{{ line.if_true }}[{{ w }}], v{{ n }}[{{ w }}]);
-        {% endfor %}
-      {% endif %}
     {% endif %}
   {% endfor %}
   return v{{ map.result }};
 {% else %}
+  {% for o in map.operands %}
+    {% set name = "x" + text(loop.index) %}
+    {% set skips = length(o.guards) > 0 %}
+    {% include "map/fetch.wgsl" %}
+  {% endfor %}
   {% for l in range(map.lanes) %}
   let y{{ l }} = {{ map.name }}_lane({{ l }}u, {% for o in map.operands %}{% if o.size == 8 %}vec2u(x{{ loop.index }}[{{ 2 * l }}], x{{ loop.index }}[{{ 2 * l + 1 }}]){% else %}x{{ loop.index }}[{{ quotient(l, o.word_lanes) }}]{% endif %}, {% endfor %});
   {% endfor %}

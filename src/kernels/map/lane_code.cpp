@@ -156,19 +156,7 @@ class LaneCode {
 
 }  // namespace
 
-Key declare_steps(DispatchBuilder& builder, const Expression& expression, bool by_words) {
-  if (by_words) {
-    std::vector<Key> lines;
-    lines.reserve(expression.steps.size());
-    for (const Step& step : expression.steps) {
-      lines.push_back(step.function.empty()
-                          ? Key::object({{"operand", step.leaf}})
-                          : Key::object({{"condition", expression.steps[step.arguments[0]].leaf},
-                                         {"if_true", step.arguments[1]},
-                                         {"if_false", step.arguments[2]}}));
-    }
-    return Key::object({{"by_words", true}, {"lines", lines}, {"result", lines.size() - 1}});
-  }
+Key declare_lane_code(DispatchBuilder& builder, const Expression& expression) {
   const Step& last = expression.steps.back();
   const bool packs_floats =
       class_of(last.dtype) == "f32" && !last.function.empty() && last.function != "select";

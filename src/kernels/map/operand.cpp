@@ -140,6 +140,20 @@ Ints declare_readers(DispatchBuilder& builder, Sources& sources, const std::stri
   return {leaf.offset - origin, lookup.offset - index_origin};
 }
 
+/// Where the leaf's window ends in a row, if it leaves so much of the row out that a chunk meets it only
+/// once.
+std::optional<std::int64_t> narrow_window_end(const Leaf& leaf, const Shape& space, const Runs& runs,
+                                              std::int64_t lanes) {
+  const std::int64_t row = runs.period * runs.row.extent;
+  const Ints inner = dense_strides(space);
+  for (std::size_t axis = 0; axis < space.size(); ++axis) {
+    const Walk& walk = leaf.axes[axis];
+    if (space[axis] * inner[axis] == row && (walk.end - walk.begin) * inner[axis] + lanes <= row)
+      return walk.end * inner[axis];
+  }
+  return {};
+}
+
 Key declare_runs(DispatchBuilder& builder, Sources& sources, const std::string& name, const Leaf& leaf,
                  const Runs& runs, const Chunks& chunks) {
   const std::int64_t size = leaf.view().element_bytes();
@@ -188,6 +202,9 @@ Key declare_load(DispatchBuilder& builder, Sources& sources, const std::string& 
   Key key = Key::object({{"mode", "gather"}});
   if (runs) {
     key = declare_runs(builder, sources, name, leaf, *runs, chunks);
+    const auto end = runs->crossing ? narrow_window_end(leaf, space, *runs, chunks.lanes) : std::nullopt;
+    if (end) builder.parameter(name + "_window_end", *end);
+    key.add({{"one_row", end.has_value()}});
   } else {
     // A caller's 8-byte elements may start on any word.
     const Ints origin =

@@ -89,8 +89,14 @@ fn {{ o.name }}_load(index: u32) -> {{ o.name }}_Words {
   {% if o.rows %}
   let row = over_{{ o.name }}_blocks(blocks);
   let block = blocks - row * p_{{ o.name }}_blocks();
+    {% if o.one_row %}
+  // Past the window, only the next row's lanes count.
+  let ahead = u32(block * {{ o.period }}u + phase >= p_{{ o.name }}_window_end());
+  let words = {{ o.name }}_run(row + ahead, block - ahead * p_{{ o.name }}_blocks(), phase);
+    {% else %}
   var words = {{ o.name }}_run(row, block, phase);
-    {% if o.crossing %}
+    {% endif %}
+    {% if o.crossing and not o.one_row %}
   let left = (p_{{ o.name }}_blocks() - block) * {{ o.period }}u - phase;
   if left < {{ map.lanes }}u {
     let next = {{ o.name }}_run(row + 1u, block - p_{{ o.name }}_blocks(), phase);

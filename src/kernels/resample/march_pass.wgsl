@@ -66,7 +66,7 @@ fn store_row(places: Places, row: u32, values: Row) {
 {% for word in packed %}
   {% if not loop.is_first %}
   let word{{ loop.index }} = pack_output(index + {{ (loop.index - 1) * output_lanes }}u, {% for l in word %}values[{{ l }}], {% endfor %});
-  passing[own_passing(row, places.thread) + {{ loop.index - 1 }}u] = {% if loop.is_last %}select(word{{ stores }}, end_of_row_above, places.wraps){% else %}word{{ loop.index }}{% endif %};
+  passing[row & 1u][places.thread * PITCH + {{ loop.index - 1 }}u] = {% if loop.is_last %}select(word{{ stores }}, end_of_row_above, places.wraps){% else %}word{{ loop.index }}{% endif %};
   {% endif %}
 {% endfor %}
   end_of_row_above = word{{ stores }};

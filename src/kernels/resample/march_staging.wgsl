@@ -2,13 +2,9 @@
 // Two rows, so that one barrier a row is enough. An invocation's words lie an odd distance from the next one's,
 // which spreads them over the banks.
 const PITCH = {{ stores }}u | 1u;
-var<workgroup> passing: array<u32, 2u * WORKGROUP_SIZE * PITCH>;
-
-fn own_passing(row: u32, thread: u32) -> u32 {
-  return ((row & 1u) * WORKGROUP_SIZE + thread) * PITCH;
-}
+var<workgroup> passing: array<array<u32, WORKGROUP_SIZE * PITCH>, 2>;
 
 // Word number `word` of the workgroup's part of a row.
 fn passed_word(row: u32, word: u32) -> u32 {
-  return passing[own_passing(row, word / {{ stores }}u) + word % {{ stores }}u];
+  return passing[row & 1u][word / {{ stores }}u * PITCH + word % {{ stores }}u];
 }

@@ -65,7 +65,7 @@ fn store_row(places: Places, row: u32, values: Row) {
 {% endfor %}
 {% if staged %}
   {% for s in range(stores) %}
-  passing[own_passing(row, places.thread) + {{ s }}u] = word{{ s }};
+  passing[row & 1u][places.thread * PITCH + {{ s }}u] = word{{ s }};
   {% endfor %}
   workgroupBarrier();
   {% for s in range(stores) %}
