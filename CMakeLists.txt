@@ -16,6 +16,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 
 include(cmake/dependencies.cmake)
+include(cmake/sources.cmake)
 
 # What every source of the project is compiled with, and no consumer sees.
 add_library(wgops_internal INTERFACE)
@@ -23,20 +24,6 @@ target_include_directories(wgops_internal INTERFACE src)
 target_link_libraries(wgops_internal INTERFACE wgops_fmt nlohmann_json::nlohmann_json)
 target_compile_options(wgops_internal INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${WGOPS_WERROR}>:-Werror>)
-
-# Gives TARGET the sources in the given folders. A folder's sources compile as one, which halves the first build.
-function(wgops_sources target)
-  list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
-  target_sources(${target} PRIVATE ${sources})
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME group)
-    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
-  endforeach()
-  target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:wgops_internal>)
-endfunction()
 
 # OWNER precompiles the common headers and those that follow. Any other TARGET has its flags, and reuses them.
 function(wgops_precompile target owner)
@@ -62,14 +49,6 @@ function(wgops_support_library target)
   wgops_precompile(${target} wgops_cases)
   target_compile_options(${target} PRIVATE ${wgops_light_optimisation})
 endfunction()
-
-file(GLOB_RECURSE shaders CONFIGURE_DEPENDS src/kernels/*.wgsl)
-add_custom_command(OUTPUT generated/shaders.inc
-  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}/src/kernels" -DOUTPUT=generated/shaders.inc
-          -P "${PROJECT_SOURCE_DIR}/cmake/embed_shaders.cmake"
-  DEPENDS ${shaders} cmake/embed_shaders.cmake
-  COMMENT "Embedding the shaders"
-  VERBATIM)
 
 add_library(wgops STATIC generated/shaders.inc)
 add_library(wgops::wgops ALIAS wgops)

@@ -33,7 +33,9 @@ def applies(folder, operators):
 
 def expect(status, summary, *arguments):
     result = wgops("test", *arguments)
-    assert (result.returncode, result.stdout.splitlines()[-1]) == (status, summary), result.stdout + result.stderr
+    assert (result.returncode, result.stdout.splitlines()[-1]) == (status, summary), (
+        result.stdout + result.stderr
+    )
 
 
 operators = {line.split()[0] for line in wgops("ops").stdout.splitlines()}

@@ -79,7 +79,9 @@ class Case:
 
 def parse_case(op: str, case: Json) -> Case:
     given = case["inputs"]
-    names = [next((name for name in names if name in given), names[0]) for names in INPUTS[op]] or sorted(given)
+    names = [next((name for name in names if name in given), names[0]) for names in INPUTS[op]] or sorted(
+        given
+    )
     (output,) = case["outputs"].values()
     inputs = [Spec.parse(given[name]) for name in names]
     return Case(op, case["name"], case.get("attrs", {}), inputs, Spec.parse(output))

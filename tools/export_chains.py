@@ -20,10 +20,14 @@ INPUTS = {
 }
 
 
-def export(folder: Path, module: torch.nn.Module, shapes: dict[str, tuple[int, ...]], *, dynamo: bool) -> None:
+def export(
+    folder: Path, module: torch.nn.Module, shapes: dict[str, tuple[int, ...]], *, dynamo: bool
+) -> None:
     random = np.random.default_rng(1)
     inputs = {
-        name: random.integers(0, 256, shape, np.uint8) if "frames" in folder.name else random.random(shape).astype(np.float16)
+        name: random.integers(0, 256, shape, np.uint8)
+        if "frames" in folder.name
+        else random.random(shape).astype(np.float16)
         for name, shape in shapes.items()
     }
     data_set = folder / "test_data_set_0"
@@ -31,7 +35,16 @@ def export(folder: Path, module: torch.nn.Module, shapes: dict[str, tuple[int, .
     path = folder / "model.onnx"
     batches = {"x": {0: "N"}} if "frames" in folder.name else None
     arguments = tuple(map(torch.from_numpy, inputs.values()))
-    torch.onnx.export(module.eval(), arguments, path, input_names=list(inputs), output_names=["y"], dynamic_axes=batches, dynamo=dynamo, external_data=False)
+    torch.onnx.export(
+        module.eval(),
+        arguments,
+        path,
+        input_names=list(inputs),
+        output_names=["y"],
+        dynamic_axes=batches,
+        dynamo=dynamo,
+        external_data=False,
+    )
 
     # The exporter notes where on this machine each node came from.
     model = onnx.load(path)

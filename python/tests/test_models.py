@@ -38,10 +38,15 @@ def test_any_operator_is_called_by_name():
 @pytest.mark.parametrize("rows", [1, 5])
 def test_a_model_agrees_with_onnx_runtime(tmp_path, rows):
     path = saved(tmp_path, TEXT)
-    inputs = {"x": np.random.default_rng(0).standard_normal((rows, 6), np.float32), "shape": np.array([-1, 3])}
+    inputs = {
+        "x": np.random.default_rng(0).standard_normal((rows, 6), np.float32),
+        "shape": np.array([-1, 3]),
+    }
     model = wgops.Model(path)
     assert (model.inputs, model.outputs) == (["x", "shape"], ["y", "positive"])
-    for got, want in zip(model.run(inputs).values(), onnxruntime.InferenceSession(path).run(None, inputs), strict=True):
+    for got, want in zip(
+        model.run(inputs).values(), onnxruntime.InferenceSession(path).run(None, inputs), strict=True
+    ):
         np.testing.assert_array_equal(got, want, strict=True)
     assert model.run(x=wgops.asarray(inputs["x"]), shape=[-1, 3])["y"].shape == (2 * rows, 3)
 
@@ -53,7 +58,10 @@ def test_a_graph_is_built_in_code():
     graph.node_with_outputs("Split", ["a", "b"], capped, axis=1)
     graph.output("b", "a")
     results = wgops.Model(graph).run(x=[[1, 2, 3, 4]])
-    assert {name: np.asarray(value).tolist() for name, value in results.items()} == {"a": [[1, 2]], "b": [[3, 3]]}
+    assert {name: np.asarray(value).tolist() for name, value in results.items()} == {
+        "a": [[1, 2]],
+        "b": [[3, 3]],
+    }
 
 
 def test_bad_models_and_inputs_are_refused(tmp_path):

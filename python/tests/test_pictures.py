@@ -11,7 +11,9 @@ PIXELS = np.random.default_rng(0).integers(0, 256, (9, 14, 4), np.uint8)
 
 
 def run(*arguments, status=0):
-    result = subprocess.run([sys.executable, "-m", "wgops", "run", *arguments], capture_output=True, text=True, check=False)
+    result = subprocess.run(
+        [sys.executable, "-m", "wgops", "run", *arguments], capture_output=True, text=True, check=False
+    )
     assert result.returncode == status, result.stderr
     return result.stderr
 
@@ -20,7 +22,9 @@ def copied(source, target, status=0):
     return run("Identity", "-i", f"x={source}", "-o", f"y={target}", status=status)
 
 
-@pytest.mark.parametrize(("mode", "read_as"), [("1", "L"), ("L", "L"), ("LA", "LA"), ("P", "RGB"), ("RGBA", "RGBA")])
+@pytest.mark.parametrize(
+    ("mode", "read_as"), [("1", "L"), ("L", "L"), ("LA", "LA"), ("P", "RGB"), ("RGBA", "RGBA")]
+)
 def test_a_png_keeps_its_samples(tmp_path, mode, read_as):
     picture = Image.fromarray(PIXELS).convert("RGB" if mode == "P" else "RGBA").convert(mode)
     picture.save(tmp_path / "in.png")

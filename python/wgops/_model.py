@@ -42,7 +42,9 @@ class Graph:
         self.node_with_outputs(op, [output], *inputs, **attributes)
         return output
 
-    def node_with_outputs(self, op: str, outputs: Sequence[str], /, *inputs: str | None, **attributes: Any) -> None:
+    def node_with_outputs(
+        self, op: str, outputs: Sequence[str], /, *inputs: str | None, **attributes: Any
+    ) -> None:
         self._handle.add_node(op, [name or "" for name in inputs], outputs, attributes_of(op, attributes), "")
 
     def output(self, *names: str) -> None:
@@ -89,7 +91,9 @@ class Model:
                 tensors[name] = asarray(array, device=self._device)
         handles = {name: tensor._handle for name, tensor in tensors.items()}
         results = self._handle.run(handles, attributes_of("Model", host_values))
-        return {name: Tensor(result, self._device) for name, result in zip(self.outputs, results, strict=True)}
+        return {
+            name: Tensor(result, self._device) for name, result in zip(self.outputs, results, strict=True)
+        }
 
 
 def _read_onnx(path: str) -> _core.Graph:
@@ -100,7 +104,9 @@ def _read_onnx(path: str) -> _core.Graph:
     if result.returncode != 0:
         raise ValueError(result.stderr.decode(errors="replace").removeprefix("wgops: ").strip())
     start = result.stdout.index(b"\n") + 1
-    header = json.loads(result.stdout[:start], object_hook=lambda o: float(o["$float"]) if "$float" in o else o)
+    header = json.loads(
+        result.stdout[:start], object_hook=lambda o: float(o["$float"]) if "$float" in o else o
+    )
     graph = _core.Graph()
     for name, dtype, shape in header["inputs"]:
         graph.add_input(name, dtype, shape)

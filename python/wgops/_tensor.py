@@ -79,15 +79,26 @@ def with_rank(x: Operand, rank: int) -> Operand:
     if rank <= x.ndim:
         return x
     shape = (1,) * (rank - x.ndim) + x.shape
-    return run("Reshape", [x], {"shape": shape, "allowzero": 1})[0] if isinstance(x, Tensor) else x.reshape(shape)
+    return (
+        run("Reshape", [x], {"shape": shape, "allowzero": 1})[0]
+        if isinstance(x, Tensor)
+        else x.reshape(shape)
+    )
 
 
-def run(op: str, inputs: Sequence[Operand], attributes: Mapping[str, float | str | Sequence[float]], device: Device | None = None) -> list[Tensor]:
+def run(
+    op: str,
+    inputs: Sequence[Operand],
+    attributes: Mapping[str, float | str | Sequence[float]],
+    device: Device | None = None,
+) -> list[Tensor]:
     """Runs on `device`, or else on that of the first Tensor among `inputs`."""
     device = device or next((x.device for x in inputs if isinstance(x, Tensor)), None) or default_device()
     device._check_process()
     tensors = [x if isinstance(x, Tensor) else _upload(x, device) for x in inputs]
-    return [Tensor(result, device) for result in device._handle.call(op, [x._handle for x in tensors], attributes)]
+    return [
+        Tensor(result, device) for result in device._handle.call(op, [x._handle for x in tensors], attributes)
+    ]
 
 
 def _upload(array: NDArray[Any], device: Device) -> Tensor:

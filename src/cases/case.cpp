@@ -52,6 +52,13 @@ void draw_indices(Case& test) {
   }
 }
 
+void use_noise(Case& test) {
+  for (std::size_t i = 0; i < test.inputs.size(); ++i) {
+    if (!test.index_range(i)) test.inputs[i] = noise_fill(test.request.inputs[i].dtype, i);
+  }
+  test.outputs.assign(test.outputs.size(), {.allow_nan = true});
+}
+
 Case failed_case(std::string file, std::string name) {
   Case test{.file = std::move(file), .name = std::move(name)};
   try {

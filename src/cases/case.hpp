@@ -73,6 +73,10 @@ Case make_case(std::string name, Request request, std::uint64_t seed = 0,
 /// Gives each input of indices that has the default fill one that stays in range.
 void draw_indices(Case& test);
 
+/// Gives the inputs `noise_fill`, but for indices, and leaves the outputs to the reference and its
+/// tolerances.
+void use_noise(Case& test);
+
 /// These allocate, so check the sizes against the device first.
 std::vector<HostTensor> make_inputs(const Case& test);
 /// Each output's own data, or else the reference's result for `inputs`.

@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <map>
+#include <mutex>
 
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
@@ -174,6 +176,21 @@ struct Run {
 }  // namespace
 
 Fill listed(HostTensor list) { return fill::Listed{std::make_shared<const HostTensor>(std::move(list))}; }
+
+std::int64_t noise_period(std::size_t operand) {
+  constexpr std::array<std::int64_t, 4> kPrimes{250007, 240007, 230003, 220009};
+  return kPrimes[operand % kPrimes.size()];
+}
+
+Fill noise_fill(DType dtype, std::size_t operand) {
+  static std::mutex mutex;
+  static std::map<std::pair<DType, std::size_t>, Fill> made;
+  const std::scoped_lock lock(mutex);
+  const std::pair key{dtype, operand};
+  if (!made.contains(key))
+    made[key] = listed(make_tensor({dtype, {noise_period(operand)}}, fill::Varied{operand + 1}));
+  return made[key];
+}
 
 void make_elements(const TensorSpec& spec, const Fill& fill, std::uint64_t first,
                    std::span<std::byte> bytes) {

@@ -75,6 +75,11 @@ using Fill = std::variant<fill::Varied, fill::Bits, fill::Normal, fill::Uniform,
 
 Fill listed(HostTensor list);
 
+/// Random elements that repeat with a long prime period, which differs from one operand to the next. Being
+/// prime, it lines up with no row or tile, so a misplaced element still shows.
+Fill noise_fill(DType dtype, std::size_t operand);
+std::int64_t noise_period(std::size_t operand);
+
 /// Any one element, for `reference::sample`. It keeps a copy of its arguments.
 reference::Source make_source(const TensorSpec& spec, const Fill& fill);
 /// Fills `bytes`, a whole number of elements, with the elements from the flat index `first` on.

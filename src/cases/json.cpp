@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -61,8 +62,15 @@ std::optional<T> from_text(const json& value) {
   if (!value.is_string()) return {};
   const auto& text = value.get_ref<const std::string&>();
   T number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc{} || end != text.data() + text.size()) return {};
+  const char* last = text.data() + text.size();
+  if constexpr (std::is_floating_point_v<T>) {  // Emscripten has no from_chars for these
+    char* end = nullptr;
+    number = std::strtod(text.c_str(), &end);
+    if (text.empty() || end != last) return {};
+  } else {
+    const auto [end, error] = std::from_chars(text.data(), last, number);
+    if (error != std::errc{} || end != last) return {};
+  }
   return number;
 }
 

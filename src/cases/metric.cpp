@@ -1,8 +1,8 @@
 #include "cases/metric.hpp"
 
 #include <cctype>
-#include <charconv>
 #include <cmath>
+#include <cstdlib>
 
 #include "core/attributes.hpp"
 #include "core/fail.hpp"
@@ -70,10 +70,11 @@ class Parser {
       require("(");
       return closed(static_cast<double>(dtype_size(dtype())));
     }
-    double value = 0;
-    const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
-    if (error != std::errc{}) expected("a number, args.NAME, numel(shapes.NAME) or dtypeBytes(...)");
-    rest_.remove_prefix(end - rest_.data());
+    const std::string text(rest_);
+    char* end = nullptr;
+    const double value = std::strtod(text.c_str(), &end);
+    if (end == text.c_str()) expected("a number, args.NAME, numel(shapes.NAME) or dtypeBytes(...)");
+    rest_.remove_prefix(end - text.c_str());
     return value;
   }
 

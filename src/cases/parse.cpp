@@ -6,6 +6,7 @@
 #include "cases/metric.hpp"
 #include "cases/operands.hpp"
 #include "cases/read_graph.hpp"
+#include "cases/read_nodes.hpp"
 #include "core/fail.hpp"
 #include "graph/plan.hpp"
 
@@ -71,7 +72,7 @@ const ops::Operator& operator_by_operands(const Json& entry) {
   }
   if (names.size() != 1) {
     fail("op is missing, and the inputs {} fit {}: give --op", entry.at("inputs").keys(),
-         names.empty() ? "no operator" : fmt::format("{}", fmt::join(names, " and ")));
+         names.empty() ? "no operator" : fmt::format("{}", fmt::join(names, ", ")));
   }
   return ops::get_operator(names[0]);
 }

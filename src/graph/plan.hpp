@@ -21,6 +21,12 @@ Resolved resolve(const Network& network, const Request& request);
 /// Pure, and safe to call from any thread.
 kernels::Plan make_plan(const Network& network, const Request& request, const kernels::Target& target);
 
+/// Whether the call only renames a dense input, and leaves its output to the device.
+inline bool shares_input(const Network* network, const Request& request, const kernels::Target& target) {
+  return network == nullptr && ops::get_operator(request.op).reshapes && request.outputs.empty() &&
+         target.inputs.size() == 1 && target.inputs[0].strides.empty();
+}
+
 /// A network, or where that is null the request's own operator.
 inline ops::Specs infer(const Network* network, const Request& request) {
   return network != nullptr ? resolve(*network, request).outputs : infer_outputs(request);

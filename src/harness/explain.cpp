@@ -20,9 +20,8 @@ std::string slot_name(const kernels::Slot& slot, const cases::Case& test) {
   using enum kernels::SlotKind;
   if (slot.kind == input) return test.input_name(slot.index);
   if (slot.kind == output) return test.output_name(slot.index);
-  if (slot.kind == temporary || slot.kind == constant)
-    return fmt::format("{} {}", slot.kind == constant ? "constant" : "temporary", slot.index);
-  return slot.kind == scratch ? "scratch" : "table";
+  const bool numbered = slot.kind == temporary || slot.kind == constant;
+  return fmt::format("{}{}", kernels::slot_name(slot.kind), numbered ? fmt::format(" {}", slot.index) : "");
 }
 
 void print_field(std::string_view name, std::string_view value, Console& console) {

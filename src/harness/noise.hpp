@@ -10,10 +10,6 @@
 
 namespace wgops::harness {
 
-/// Random elements that repeat with a long prime period, which differs from one operand to the next. Being
-/// prime, it lines up with no row or tile, so a misplaced element still shows.
-cases::Fill noise_fill(DType dtype, std::size_t operand);
-
 /// Fills tensors with `noise_fill` at the GPU's speed, by copying from a block that is uploaded once.
 class Noise {
  public:

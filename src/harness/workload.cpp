@@ -7,7 +7,6 @@
 
 #include "core/fail.hpp"
 #include "graph/plan.hpp"
-#include "harness/noise.hpp"
 
 namespace wgops::harness {
 namespace {
@@ -27,15 +26,10 @@ Workload whole_workload(const cases::Case& test) {
 
 Workload sampled_workload(cases::Case test) {
   Workload workload{.sampled = true, .inputs = std::vector<HostTensor>(test.inputs.size())};
+  use_noise(test);
   for (std::size_t i = 0; i < test.inputs.size(); ++i) {
-    if (test.index_range(i)) {
-      workload.inputs[i] = cases::make_tensor(test.request.inputs[i], test.inputs[i]);
-    } else {
-      test.inputs[i] = noise_fill(test.request.inputs[i].dtype, i);
-    }
+    if (test.index_range(i)) workload.inputs[i] = cases::make_tensor(test.request.inputs[i], test.inputs[i]);
   }
-  // The case's data and tolerances were meant for its own inputs.
-  test.outputs.assign(test.outputs.size(), {.allow_nan = true});
   for (std::size_t i = 0; i < test.outputs.size(); ++i) {
     std::vector<Run> runs = sample_runs(test.request.outputs[i].shape);
     HostTensor values = cases::expected_sample(test, indices_of(runs), i);

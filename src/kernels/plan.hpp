@@ -46,6 +46,8 @@ struct Target {
 /// whole 16 bytes. `table` is the dispatch's own `table`.
 enum class SlotKind { input, output, scratch, table, temporary, constant };
 
+std::string_view slot_name(SlotKind kind);
+
 struct Slot {
   SlotKind kind = SlotKind::input;
   std::uint32_t index = 0;

@@ -1,6 +1,5 @@
 #include <nlohmann/json.hpp>
 
-#include <array>
 #include <map>
 
 #include "core/shape.hpp"
@@ -12,8 +11,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 Json describe(const Binding& binding, std::size_t number) {
-  constexpr std::array kSlots{"input", "output", "scratch", "table", "temporary", "constant"};
-  return {{"binding", number},           {"slot", kSlots.at(static_cast<std::size_t>(binding.slot.kind))},
+  return {{"binding", number},           {"slot", slot_name(binding.slot.kind)},
           {"index", binding.slot.index}, {"offset", binding.offset},
           {"size", binding.size},        {"type", binding.writable ? "storage" : "read-only-storage"}};
 }

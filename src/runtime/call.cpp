@@ -97,10 +97,7 @@ kernels::Plan plan_call(const Context& context, const Call& call, const Operands
   target.tuning = &context.tuning;
 
   const std::vector<TensorSpec> outputs = graph::infer(call.network, request);
-  if (call.network == nullptr && ops::get_operator(call.op).reshapes && call.options.outputs.empty() &&
-      target.inputs[0].strides.empty()) {
-    return {.outputs = outputs, .shares_input = true};
-  }
+  if (graph::shares_input(call.network, request, target)) return {.outputs = outputs, .shares_input = true};
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     with_context(operand_name(call, true, i), [&] {
       if (call.options.outputs.empty()) {

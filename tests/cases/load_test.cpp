@@ -158,7 +158,7 @@ TEST_CASE("The operator comes from the file, the option, the path or the operand
   CHECK(op("/a/transpose.json", "resize") == "c ai.onnx.Resize");
   CHECK(op("/Resize/TRANSPOSE.json") == "c ai.onnx.Transpose");
   CHECK(op("/Transpose/ai.onnx.Resize/build/test.json") == "c ai.onnx.Resize");
-  check_refused([&] { parse_cases(text, "/a.json").at(0).check(); }, {"Resize and Transpose", "--op"});
+  check_refused([&] { parse_cases(text, "/a.json").at(0).check(); }, {"Resize, ", "Transpose, ", "--op"});
   CHECK(parse_cases(R"({"cases": [{)" + tile("2") + "}]}", "/a.json").at(0).request.op == "ai.onnx.Tile");
 }
 
@@ -253,14 +253,19 @@ TEST_CASE("Operands go by name or alias, and host-read ones become attributes") 
 
 TEST_CASE("The project's cases are valid, and the reference gives their expected values") {
   int with_values = 0;
-  for (const Case& test : load(WGOPS_CASES_DIR)) {
+  // The models need ONNX's library, so the command runs those.
+  const LoadOptions without_models{
+      .load_model = [](const std::filesystem::path&) { return std::vector<Case>{}; }};
+  for (const Case& test : load(WGOPS_CASES_DIR, without_models)) {
     CAPTURE(test.where());
     test.check();
     if (!test.outputs[0].data) continue;
     ++with_values;
     const std::vector<HostTensor> inputs = make_inputs(test);
-    const auto mismatch = compare(reference::evaluate(test.request, inputs)[0],
-                                  expected_outputs(test, inputs)[0], tolerance_for(test));
+    Case bare = test;
+    bare.outputs[0].data.reset();
+    const auto mismatch =
+        compare(expected_outputs(bare, inputs)[0], expected_outputs(test, inputs)[0], tolerance_for(test));
     if (mismatch) FAIL_CHECK(to_string(*mismatch));
   }
   CHECK(with_values > 50);

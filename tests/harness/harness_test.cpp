@@ -97,7 +97,7 @@ TEST_CASE("a sampled check passes the kernel on inputs filled by the GPU, and fi
   // Longer than the block of noise, so that its copies must line up.
   const Stage stage({"Transpose", {{DType::uint8, {2039, 2053}}}}, true);
   const std::int64_t last = 2039 * 2053 - 1;
-  REQUIRE(stage.workload.inputs.empty());
+  REQUIRE(stage.workload.inputs.at(0).data.empty());
   CHECK_FALSE(stage.checker.check(stage.workload.outputs, [&] { stage.run(); }));
   CHECK(holds(stage.check_flipping(0), "index 0"));
   CHECK(holds(stage.check_flipping(2038), "[0, 2038]"));

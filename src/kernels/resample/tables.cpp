@@ -41,8 +41,8 @@ Key ResampleDeclarations::filter(const std::string& name, const ResampleAxis& ax
     words[4 * output] = static_cast<std::uint32_t>(inputs.first - origin);
     words[4 * output + 1] = static_cast<std::uint32_t>(inputs.last - origin);
     std::span<const float> weights = axis.taps->weights(axis.start + output);
-    weights = weights.subspan(std::min(axis.first_tap, std::ssize(weights)));
-    weights = weights.first(std::min(axis.tap_count, std::ssize(weights)));
+    weights = weights.subspan(std::min<std::int64_t>(axis.first_tap, std::ssize(weights)));
+    weights = weights.first(std::min<std::int64_t>(axis.tap_count, std::ssize(weights)));
     for (std::int64_t tap = 0; tap < taps; ++tap) {
       const std::int64_t at =
           taps > 2 ? 4 * ((1 + tap / 4) * axis.extent + output) + tap % 4 : 4 * output + 2 + tap;

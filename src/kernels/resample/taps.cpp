@@ -107,7 +107,7 @@ void Taps::append(std::int64_t first, std::span<const double> weights) {
   for (const double weight : weights) weights_.push_back(static_cast<float>(weight / sum));
   first_.push_back(first);
   starts_.push_back(static_cast<std::uint32_t>(weights_.size()));
-  most_ = std::max(most_, std::ssize(weights));
+  most_ = std::max<std::int64_t>(most_, std::ssize(weights));
 }
 
 bool Taps::is_identity() const {
