@@ -3,11 +3,11 @@ import re
 import shutil
 
 import pytest
-from user import COMMIT, ENVIRONMENT, NO_DRIVER, ROOT, search_paths, shell, snippets
+from user import COMMIT, ENVIRONMENT, MODEL, NO_DRIVER, ROOT, search_paths, shell, snippets
 
 INSTALL, BUILD = snippets("cpp-api.md", "sh")
 FIND_PACKAGE, FETCH_CONTENT = snippets("cpp-api.md", "cmake")
-CLI_DEPENDENCIES = ["CLI11", "Catch2", "ONNX", "Protobuf"]
+CLI_DEPENDENCIES = ["CLI11", "Catch2", "ONNX", "Protobuf", "PNG"]
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +73,7 @@ def test_the_cpp_snippets_run(home, driver, tmp_path):
         tmp_path,
         CXX=ENVIRONMENT / "bin/g++",
     )
+    shutil.copy(MODEL, tmp_path)
     shell("./snippets", tmp_path, **driver)
 
 

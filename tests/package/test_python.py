@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from user import COMMIT, ENVIRONMENT, NO_DRIVER, ROOT, search_paths, shell, snippets
+from user import COMMIT, ENVIRONMENT, MODEL, NO_DRIVER, ROOT, search_paths, shell, snippets
 
 # With a commit and a name in the URL, pip reuses the wheel that it built, so both commands share one build.
 INSTALL, WHEEL = (
@@ -17,7 +17,8 @@ def from_git(tmp_path_factory):
     """pip builds in a clone, with an environment of its own, and removes both."""
     folder = tmp_path_factory.mktemp("git")
     script = f"python3 -m venv venv\n{INSTALL}\n{WHEEL}"
-    shell(script, folder, PIP_CACHE_DIR=folder / "cache")
+    # Optimising doubles the build's time, and the checkout's own tests run optimised code.
+    shell(script, folder, PIP_CACHE_DIR=folder / "cache", SKBUILD_CMAKE_DEFINE="CMAKE_CXX_FLAGS_RELEASE=-O0")
     return folder
 
 
@@ -38,6 +39,7 @@ def test_the_wheel_passes_the_python_tests(from_wheel, driver):
 
 def test_the_python_snippets_run(from_wheel, driver):
     (from_wheel / "snippets.py").write_text("\n".join(snippets("python.md", "python")))
+    shutil.copy(MODEL, from_wheel)
     shell("venv/bin/python -W error snippets.py", from_wheel, **driver)
 
 

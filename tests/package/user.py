@@ -9,6 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 ENVIRONMENT = Path(os.environ.get("WGOPS_ENV", ROOT / ".env"))
 COMMIT = subprocess.check_output(["git", "-C", ROOT, "rev-parse", "HEAD"], text=True).strip()
+MODEL = ROOT / "cases/models/frames_to_planar_f16/model.onnx"
 
 NO_DRIVER = {"VK_DRIVER_FILES": "/nonexistent.json"}
 
