@@ -46,11 +46,13 @@ fn nearest_float16(value: f32) -> u32 {
 }
 
   {% if native_half %}
-// WGSL leaves the rounding of pack2x16float open, so try it on two ties, a subnormal and an overflow.
-// The opaque zero makes the GPU answer, not the compiler.
+// WGSL leaves the rounding of pack2x16float open, so try it on two ties, a subnormal, an overflow and the
+// infinities, which SwiftShader makes NaN. The opaque zero makes the GPU answer, not the compiler.
 fn packs_to_nearest() -> bool {
   let probes = bitcast<vec4f>(vec4u(0x3f801000u, 0x3f803000u, 0x33c00000u, 0x477ff000u) + parameters.opaque_zero);
-  return ((pack2x16float(probes.xy) ^ 0x3c023c00u) | (pack2x16float(probes.zw) ^ 0x7c000002u)) == 0u;
+  let infinities = bitcast<vec2f>(vec2u(0x7f800000u, 0xff800000u) + parameters.opaque_zero);
+  return ((pack2x16float(probes.xy) ^ 0x3c023c00u) | (pack2x16float(probes.zw) ^ 0x7c000002u) |
+      (pack2x16float(infinities) ^ 0xfc007c00u)) == 0u;
 }
 
   {% endif %}
