@@ -1,4 +1,4 @@
-"""Runs those of ONNX's node tests that use only our operators and dtypes. The argument is the wgops command."""
+"""Runs ONNX's node tests that use only our operators and dtypes. The argument is the wgops command."""
 
 import subprocess
 import sys

@@ -138,7 +138,8 @@ def make_kernel(case: Case, device: str) -> Kernel:
     if case.op == "Graph":
         if case.name not in chains(side=1):
             raise NotImplementedError("chains.py has no module for this graph")
-        return chains(side=after[-1])[case.name].to(device)
+        chain: Kernel = chains(side=after[-1])[case.name].to(device)
+        return chain
     if case.op == "Transpose":
         perm = case.attributes.get("perm", list(reversed(range(len(before)))))
         return lambda x: x.permute(perm).clone(memory_format=torch.contiguous_format)

@@ -12,7 +12,7 @@ import onnxruntime
 import torch
 from chains import chains
 
-INPUTS = {
+INPUTS: dict[str, dict[str, tuple[int, ...]]] = {
     "frames_resized_to_planar_f16": {"x": (2, 27, 48, 3)},
     "frames_to_planar_f16": {"x": (2, 9, 16, 3)},
     "bias_gelu_residual_f16": {"bias": (37,), "skip": (2, 5, 37), "x": (2, 5, 37)},

@@ -76,7 +76,7 @@ class Model:
         return self._handle.outputs
 
     def run(self, inputs: Mapping[str, TensorLike] | None = None, /, **more: TensorLike) -> dict[str, Tensor]:
-        """The outputs by name. An array must have its input's dtype; Python's numbers and lists are given it."""
+        """The outputs by name. An array must have its input's dtype; numbers and lists are given it."""
         self._device._check_process()
         tensors: dict[str, Tensor] = {}
         host_values: dict[str, Any] = {}

@@ -132,8 +132,10 @@ std::optional<HostTensor> Folder::evaluate(const Value& value) {
       elements.push_back({step.dtype, bits.value_or(0)});
     }
     result.set_bits(index, elements.back().bits);
-    for (std::size_t axis = point.size(); axis-- > 0 && ++point[axis] == expression.space[axis];)
+    for (std::size_t axis = point.size(); axis-- > 0;) {
+      if (++point[axis] < expression.space[axis]) break;
       point[axis] = 0;
+    }
   }
   return failed_ ? std::nullopt : std::optional(std::move(result));
 }

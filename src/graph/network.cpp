@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <ranges>
 #include <set>
 #include <unordered_map>
 
@@ -67,15 +68,15 @@ void trace_needs(Network& network) {
     return std::ranges::any_of(ids, [&](Id id) { return marks[id]; });
   };
   for (const Id id : network.outputs) needed[id] = true;
-  for (auto node = network.nodes.rbegin(); node != network.nodes.rend(); ++node) {
-    if (!any(node->outputs, needed)) continue;
-    for (const Id id : node->inputs) needed[id] = true;
-    for (const auto& [operand, id] : node->host_operands) {
+  for (const Node& node : std::views::reverse(network.nodes)) {
+    if (!any(node.outputs, needed)) continue;
+    for (const Id id : node.inputs) needed[id] = true;
+    for (const auto& [operand, id] : node.host_operands) {
       needed[id] = true;
       if (!operand->is_scalar) on_host[id] = true;
     }
-    if (!any(node->outputs, on_host)) continue;
-    for (const Id id : node->read_inputs()) on_host[id] = true;
+    if (!any(node.outputs, on_host)) continue;
+    for (const Id id : node.read_inputs()) on_host[id] = true;
   }
   std::erase_if(network.nodes, [&](const Node& node) { return !any(node.outputs, needed); });
   std::erase_if(network.constants, [&](const auto& constant) { return !needed[constant.first]; });

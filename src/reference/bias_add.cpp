@@ -42,7 +42,6 @@ Accuracy bias_add_accuracy(const Request& /*request*/) { return {.moves = false,
 
 }  // namespace
 
-extern const Operator kBiasAdd{"com.microsoft.BiasAdd", whole_bias_add, bias_add_by_element,
-                               bias_add_accuracy};
+const Operator kBiasAdd{"com.microsoft.BiasAdd", whole_bias_add, bias_add_by_element, bias_add_accuracy};
 
 }  // namespace wgops::reference

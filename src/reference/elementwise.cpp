@@ -52,7 +52,7 @@ Operator by_element(std::string_view id, Accuracy accuracy,
 }
 
 template <class Real, class Integer>
-Element numeric(const Request& request, Real real, Integer integer) {
+Element numeric(const Request& request, const Real& real, const Integer& integer) {
   const DType from = request.inputs[0].dtype;
   const DType to = request.outputs[0].dtype;
   if (is_float(from)) {
@@ -157,7 +157,7 @@ Element clip(const Request& request) {
 /// Rounded to odd, so that rounding it again to a narrower float gives the nearest.
 double nearly(Whole value) {
   const auto magnitude = static_cast<std::uint64_t>(value < 0 ? -value : value);
-  const int dropped = std::max(static_cast<int>(std::bit_width(magnitude)) - 53, 0);
+  const int dropped = std::max(64 - 53 - std::countl_zero(magnitude), 0);
   const std::uint64_t kept = magnitude >> dropped | (magnitude % (std::uint64_t{1} << dropped) != 0 ? 1 : 0);
   return std::ldexp(static_cast<double>(kept), dropped) * (value < 0 ? -1 : 1);
 }

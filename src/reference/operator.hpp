@@ -27,4 +27,6 @@ std::vector<Operator> movement_operators();
 /// An attribute that is one number, or a list of one, as an element's bits.
 std::optional<std::uint64_t> number_of(const Request& request, std::string_view name, DType dtype);
 
+extern const Operator kBiasAdd, kResize, kTile, kTranspose, kWhere;
+
 }  // namespace wgops::reference

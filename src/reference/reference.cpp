@@ -11,8 +11,6 @@
 
 namespace wgops::reference {
 
-extern const Operator kBiasAdd, kResize, kTile, kTranspose, kWhere;
-
 namespace {
 
 const Operator& operator_of(const Request& request) {

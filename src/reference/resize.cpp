@@ -161,6 +161,6 @@ Accuracy resize_accuracy(const Request& request) {
 
 }  // namespace
 
-extern const Operator kResize{"ai.onnx.Resize", whole_resize, resize_by_element, resize_accuracy};
+const Operator kResize{"ai.onnx.Resize", whole_resize, resize_by_element, resize_accuracy};
 
 }  // namespace wgops::reference

@@ -26,6 +26,6 @@ Source tile_by_element(const Request& request, std::span<const Source> inputs) {
 
 }  // namespace
 
-extern const Operator kTile{"ai.onnx.Tile", whole_tile, tile_by_element};
+const Operator kTile{"ai.onnx.Tile", whole_tile, tile_by_element};
 
 }  // namespace wgops::reference

@@ -29,6 +29,6 @@ Source transpose_by_element(const Request& request, std::span<const Source> inpu
 
 }  // namespace
 
-extern const Operator kTranspose{"ai.onnx.Transpose", whole_transpose, transpose_by_element};
+const Operator kTranspose{"ai.onnx.Transpose", whole_transpose, transpose_by_element};
 
 }  // namespace wgops::reference

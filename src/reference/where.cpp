@@ -32,6 +32,6 @@ Source where_by_element(const Request& request, std::span<const Source> inputs) 
 
 }  // namespace
 
-extern const Operator kWhere{"ai.onnx.Where", whole_where, where_by_element};
+const Operator kWhere{"ai.onnx.Where", whole_where, where_by_element};
 
 }  // namespace wgops::reference
