@@ -1,0 +1,44 @@
+# The WebAssembly modules, for Emscripten: planner.wasm goes in the package, and cases.wasm only in the page.
+cmake_minimum_required(VERSION 3.25)
+project(wgops_web LANGUAGES CXX)
+
+set(WGOPS_ENV "" CACHE PATH "The environment with the headers of fmt, inja and nlohmann_json")
+option(WGOPS_WERROR "Treat warnings as errors" OFF)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXECUTABLE_SUFFIX .wasm)
+include(../../cmake/sources.cmake)
+set(src "${wgops_root}/src")
+
+add_library(wgops_internal INTERFACE)
+target_include_directories(wgops_internal INTERFACE "${wgops_root}/include" "${src}" "${PROJECT_BINARY_DIR}/generated")
+target_compile_options(wgops_internal INTERFACE -Oz -fwasm-exceptions "-idirafter${WGOPS_ENV}/include"
+  -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${WGOPS_WERROR}>:-Werror>)
+target_link_options(wgops_internal INTERFACE -Oz -fwasm-exceptions -Wno-version-check --no-entry -sSTANDALONE_WASM
+  -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sSTACK_SIZE=1MB)
+
+add_library(planning STATIC generated/shaders.inc)
+wgops_sources(planning ${src}/core ${src}/kernels ${src}/fusion ${src}/ops ${src}/graph)
+
+# Apart from the rest of their folder, which would bring the CPU reference into the package.
+set(readers ${src}/cases/json.cpp ${src}/cases/operands.cpp ${src}/cases/read_nodes.cpp)
+add_library(bridge OBJECT bridge.cpp ${readers})
+target_link_libraries(bridge PUBLIC wgops_internal planning)
+
+add_executable(planner planner.cpp)
+target_link_libraries(planner PRIVATE bridge)
+
+add_executable(cases cases.cpp ${src}/harness/sample.cpp)
+wgops_sources(cases ${src}/cases ${src}/reference)
+get_target_property(case_sources cases SOURCES)
+list(REMOVE_ITEM case_sources ${readers})
+set_target_properties(cases PROPERTIES SOURCES "${case_sources}")
+target_link_libraries(cases PRIVATE bridge)
+
+# The licences of what the modules carry, which build.js puts in the package.
+set(dependency_prefix "${WGOPS_ENV}")
+include(../../cmake/install_licenses.cmake)
+wgops_install_licenses(fmt inja nlohmann_json)
+foreach(text LICENSE system/lib/libc/musl/COPYRIGHT system/lib/libcxx/LICENSE.TXT)
+  file(COPY "${EMSCRIPTEN_ROOT_PATH}/${text}" DESTINATION "${PROJECT_BINARY_DIR}/licenses/emscripten")
+endforeach()

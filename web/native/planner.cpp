@@ -1,0 +1,186 @@
+// What the package asks of the planner.
+#include <algorithm>
+#include <map>
+
+#include "bridge.hpp"
+#include "cases/operands.hpp"
+#include "cases/read_nodes.hpp"
+#include "graph/plan.hpp"
+
+namespace wgops::web {
+namespace {
+
+using cases::Json;
+using cases::json_string;
+
+std::map<std::int64_t, graph::Network> networks;
+kernels::Plan last_plan;
+
+Limits read_limits(const Json& limits) {
+  const auto count = [&](std::string_view name) {
+    return static_cast<std::uint32_t>(limits.at(name).integer());
+  };
+  return {.max_buffer_bytes = static_cast<std::uint64_t>(limits.at("maxBufferSize").integer()),
+          .max_binding_bytes = static_cast<std::uint64_t>(limits.at("maxStorageBufferBindingSize").integer()),
+          .binding_alignment = count("minStorageBufferOffsetAlignment"),
+          .max_workgroup_bytes = count("maxComputeWorkgroupStorageSize"),
+          .max_workgroup_size =
+              std::min(count("maxComputeInvocationsPerWorkgroup"), count("maxComputeWorkgroupSizeX")),
+          .max_workgroups = count("maxComputeWorkgroupsPerDimension"),
+          .max_storage_buffers = count("maxStorageBuffersPerShaderStage")};
+}
+
+void read_operands(const Json& list, ops::Specs& specs, std::vector<kernels::Placement>& places) {
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    const Json operand = list.item(i);
+    specs.push_back(spec_of(operand));
+    places.push_back({static_cast<int>(operand.at("buffer").integer()),
+                      static_cast<std::uint64_t>(operand.at("offset").integer()),
+                      static_cast<std::uint64_t>(operand.at("capacity").integer())});
+  }
+}
+
+KernelChoice read_kernel(const std::optional<Json>& kernel) {
+  KernelChoice choice;
+  if (!kernel) return choice;
+  if (const auto variant = kernel->find("variant")) choice.variant = variant->string();
+  if (const auto tunables = kernel->find("tunables")) {
+    for (const std::string& name : tunables->keys()) choice.tunables[name] = tunables->at(name).integer();
+  }
+  return choice;
+}
+
+std::string dispatch_json(const kernels::Dispatch& dispatch) {
+  const auto binding_json = [](const kernels::Binding& binding) {
+    return fmt::format(R"({{"slot":"{}","index":{},"offset":{},"size":{},"writable":{}}})",
+                       slot_name(binding.slot.kind), binding.slot.index, binding.offset, binding.size,
+                       binding.writable);
+  };
+  return fmt::format(R"({{"shaderKey":{},"grid":[{},{}],"parameters":{},"table":{},"bindings":{}}})",
+                     json_string(dispatch.shader_key), dispatch.grid_x, dispatch.grid_y,
+                     bytes_json(std::as_bytes(std::span(dispatch.parameters))),
+                     bytes_json(std::as_bytes(std::span(dispatch.table))),
+                     list_json(dispatch.bindings, binding_json));
+}
+
+std::string plan(const Json& given) {
+  const graph::Network* network =
+      given.find("network") ? &networks.at(given.at("network").integer()) : nullptr;
+  Request request{.op = network != nullptr ? "" : given.at("op").string(),
+                  .attributes = read_attributes(given.find("attributes"))};
+  kernels::Target target{.limits = read_limits(given.at("limits")),
+                         .prepared = given.at("prepared").flag(),
+                         .kernel = read_kernel(given.find("kernel"))};
+  read_operands(given.at("inputs"), request.inputs, target.inputs);
+  read_operands(given.at("outputs"), request.outputs, target.outputs);
+  last_plan = graph::shares_input(network, request, target)
+                  ? kernels::Plan{.outputs = infer_outputs(request), .shares_input = true}
+                  : graph::make_plan(network, request, target);
+
+  // A model's own constants are numbered, so that its plans share their buffers.
+  const auto constant_json = [&](const std::shared_ptr<const HostTensor>& tensor) {
+    std::string weight = "null";
+    for (std::size_t i = 0; network != nullptr && i < network->constants.size(); ++i) {
+      if (network->constants[i].second == tensor) weight = fmt::to_string(i);
+    }
+    return fmt::format(R"({{"weight":{},"bytes":{}}})", weight, bytes_json(tensor->data));
+  };
+  return fmt::format(
+      R"({{"outputs":{},"sharesInput":{},"variant":"{}","scratchBytes":{},"temporaries":{},"constants":{},"dispatches":{}}})",
+      list_json(last_plan.outputs, spec_json), last_plan.shares_input, last_plan.main_stage().variant,
+      last_plan.scratch_bytes, last_plan.temporaries, list_json(last_plan.constants, constant_json),
+      list_json(last_plan.dispatches, dispatch_json));
+}
+
+Graph read_graph(const Json& given) {
+  Graph graph{.nodes = read_nodes(given.at("nodes")), .outputs = read_names(given.at("outputs"))};
+  const Json inputs = given.at("inputs");
+  for (const std::string& name : inputs.keys()) {
+    Graph::Input& input =
+        graph.inputs.emplace_back(Graph::Input{name, parse_dtype(inputs.at(name).at("dtype").string())});
+    const std::optional<Json> shape = inputs.at(name).find("shape");
+    if (shape) input.shape.emplace();
+    for (std::size_t axis = 0; shape && axis < shape->size(); ++axis) {
+      const Json extent = shape->item(axis);
+      input.shape->push_back(extent.is_string() ? Dimension(extent.string()) : Dimension(extent.integer()));
+    }
+  }
+  const Json constants = given.at("constants");
+  for (const std::string& name : constants.keys()) {
+    const std::span<const std::byte> bytes = bytes_of(constants.at(name));
+    graph.constants.push_back({name, spec_of(constants.at(name)), {bytes.begin(), bytes.end()}});
+  }
+  return graph;
+}
+
+std::string load_network(const Json& given) {
+  graph::Network network(read_graph(given));
+  const auto serial = static_cast<std::int64_t>(network.serial);
+  const std::string inputs = list_json(network.inputs, [](const graph::Input& input) {
+    return fmt::format(R"({{"name":{},"onHost":{}}})", json_string(input.name), input.on_host);
+  });
+  networks.emplace(serial, std::move(network));
+  return fmt::format(R"({{"serial":{},"inputs":{}}})", serial, inputs);
+}
+
+/// Sorts a call's operands by their names.
+std::string match_operands(const Json& given) {
+  const ops::Operator& op = ops::get_operator(given.at("op").string());
+  const std::vector<std::string> names = read_names(given.at("names"));
+  const std::string on_device = list_json(cases::match_inputs(op, names),
+                                          [&](std::size_t position) { return json_string(names[position]); });
+  std::vector<std::string> on_host;
+  std::ranges::copy_if(names, std::back_inserter(on_host),
+                       [&](const std::string& name) { return find_host_operand(op, name) != nullptr; });
+  return fmt::format(R"({{"onDevice":{},"onHost":{}}})", on_device, list_json(on_host, json_string));
+}
+
+/// The attributes that a call's host operands stand for. Strings keep the numbers that JSON would lose.
+std::string host_attributes(const Json& given) {
+  const ops::Operator& op = ops::get_operator(given.at("op").string());
+  const Json operands = given.at("operands");
+  Attributes attributes;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const Json operand = operands.item(i);
+    HostTensor tensor(spec_of(operand));
+    std::ranges::copy(bytes_of(operand), tensor.data.begin());
+    add_host_operand(attributes, *find_host_operand(op, operand.at("name").string()), tensor);
+  }
+  std::vector<std::string> members;
+  for (const auto& [name, value] : attributes) {
+    std::string text;
+    if (const auto* ints = std::get_if<Ints>(&value)) {
+      text = list_json(*ints, [](std::int64_t number) { return fmt::format(R"("{}")", number); });
+    } else if (const auto* floats = std::get_if<Floats>(&value)) {
+      text = list_json(*floats, [](double number) { return fmt::format(R"("{:.17e}")", number); });
+    } else {
+      text = json_string(std::get<std::string>(value));
+    }
+    members.push_back(json_string(name) + ':' + text);
+  }
+  return fmt::format("{{{}}}", fmt::join(members, ","));
+}
+
+std::string describe_operator(const ops::Operator& op) {
+  const ops::Operand& output = op.outputs[0];
+  return fmt::format(R"({{"id":"{}","output":"{}","alias":"{}","repeats":{}}})", op.id, output.name,
+                     output.alias, output.repeats);
+}
+
+}  // namespace
+
+std::string answer(std::string_view method, const Json& request) {
+  if (method == "plan") return plan(request);
+  if (method == "shader") return json_string(kernels::render_shader(request.at("key").string()));
+  if (method == "operator") return describe_operator(ops::get_operator(request.at("op").string()));
+  if (method == "operators")
+    return list_json(ops::all_operators(), [](const ops::Operator* op) { return json_string(op->id); });
+  if (method == "match") return match_operands(request);
+  if (method == "attributes") return host_attributes(request);
+  if (method == "load") return load_network(request);
+  if (method != "unload") fail("there is no method '{}'", method);
+  last_plan = {};
+  return fmt::to_string(networks.erase(request.at("network").integer()));
+}
+
+}  // namespace wgops::web

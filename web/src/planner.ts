@@ -1,0 +1,49 @@
+// The C++ planner, and the form of its plans: see native/planner.cpp.
+import { planner } from "./binary.js";
+import { Bridge, type Place } from "./bridge.js";
+import type { TensorSpec } from "./types.js";
+
+export type Slot = "input" | "output" | "temporary" | "constant" | "scratch" | "table";
+
+export interface Binding {
+  slot: Slot;
+  index: number;
+  offset: number;
+  size: number;
+  writable: boolean;
+}
+
+export interface Dispatch {
+  shaderKey: string;
+  grid: [number, number];
+  parameters: Place;
+  table: Place;
+  bindings: Binding[];
+}
+
+export interface Plan {
+  outputs: TensorSpec[];
+  sharesInput: boolean;
+  variant: string;
+  scratchBytes: number;
+  temporaries: number[];
+  constants: { weight: number | null; bytes: Place }[];
+  dispatches: Dispatch[];
+}
+
+async function load(): Promise<Bridge> {
+  const packed = new Blob([Uint8Array.from(atob(planner), (letter) => letter.charCodeAt(0))]);
+  const unpacked = new Response(packed.stream().pipeThrough(new DecompressionStream("gzip")));
+  return Bridge.load(await unpacked.arrayBuffer());
+}
+
+let loaded: Promise<Bridge> | undefined;
+
+export function loadPlanner(): Promise<Bridge> {
+  return (loaded ??= load());
+}
+
+/** The ids of all operators. */
+export async function operators(): Promise<string[]> {
+  return (await loadPlanner()).ask("operators") as string[];
+}
