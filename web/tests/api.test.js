@@ -1,0 +1,242 @@
+// The package's functions. Each body runs in the page, with `wgops`, a `gpu` and the helpers below.
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { openSite } from "./browser.js";
+
+const { page, close } = await openSite();
+after(close);
+await page.evaluate(async () => {
+  globalThis.wgops = await import("/src/index.js");
+  globalThis.gpu = await wgops.Device.open();
+  globalThis.floats = (shape, ...data) => gpu.upload({ data: new Float32Array(data), shape });
+  globalThis.list = async (tensor) => [...(await (await tensor).download())];
+  globalThis.refusal = (work) =>
+    Promise.try(work).then(
+      () => "accepted",
+      (error) => `${error instanceof wgops.WgopsError ? error.name : "untyped"}: ${error.message}`,
+    );
+});
+
+function inPage(name, body, expected) {
+  test(name, async () => assert.deepEqual(await page.evaluate(body), expected));
+}
+
+inPage(
+  "the typed functions",
+  async () => {
+    const x = await floats([2, 2], 1, 2, 3, 4);
+    const mask = await gpu.upload({ data: new Uint8Array([1, 0]), shape: [2], dtype: "bool" });
+    const row = await floats([2], 10, 20);
+    const cube = (await gpu.call("Reshape", [x], { shape: [1, 2, 2] }))[0];
+    return [
+      await list(wgops.transpose(x)),
+      await list(wgops.tile(row, [2])),
+      await list(wgops.where(mask, x, row)),
+      await list(wgops.biasAdd(cube, row, cube)),
+      await list(
+        wgops.resize(row, { sizes: [3], mode: "linear", coordinateTransformationMode: "align_corners" }),
+      ),
+      [cube.buffer === x.buffer, (await wgops.operators()).length >= 69],
+    ];
+  },
+  [
+    [1, 3, 2, 4],
+    [10, 20, 10, 20],
+    [1, 20, 3, 20],
+    [12, 24, 16, 28],
+    [10, 15, 20],
+    [true, true],
+  ],
+);
+
+inPage(
+  "calls run in the order that they were made, on tensors that are disposed of meanwhile",
+  async () => {
+    const x = await floats([3], 1, 4, 9);
+    const roots = gpu.call("Sqrt", [x]);
+    void x.write(new Float32Array([-1, -2, -3]));
+    const later = x.download();
+    x.dispose();
+    await floats([3], 7, 7, 7);
+    return [await list((await roots)[0]), [...(await later)]];
+  },
+  [
+    [1, 2, 3],
+    [-1, -2, -3],
+  ],
+);
+
+inPage(
+  "a graph is one dispatch, whatever its symbolic extent",
+  async () => {
+    const model = new wgops.Model(gpu, {
+      inputs: { x: { dtype: "float32", shape: ["n", 2] }, shape: { dtype: "int64", shape: [1] } },
+      constants: { bias: { data: new Float32Array([1, -10]), shape: [2] } },
+      nodes: [
+        { op: "Add", inputs: ["x", "bias"], outputs: ["sum"] },
+        { op: "Relu", inputs: ["sum"], outputs: ["kept"] },
+        { op: "Reshape", inputs: ["kept", "shape"], outputs: ["y"] },
+      ],
+      outputs: ["y"],
+    });
+    const { y } = await model.run({ x: await floats([2, 2], 1, 2, 3, 14) }, { shape: [-1] });
+    const prepared = await model.prepare({ x: await floats([1, 2], 5, 16) }, { shape: [2] });
+    await model.dispose();
+    await prepared.run();
+    return [await list(y), await list(prepared.outputs[0]), prepared.dispatches, model.hostInputs];
+  },
+  [[2, 0, 4, 4], [6, 6], 1, ["shape"]],
+);
+
+inPage(
+  "getKernel takes and gives named arrays",
+  async () => {
+    const add = await wgops.getKernel("webgpu-kernels/ai.onnx.Add");
+    const big = { data: new BigInt64Array([2n ** 62n + 1n]), shape: [1] };
+    const { c } = await add({ a: big, b: { data: new BigInt64Array([2n]), shape: [] } });
+    const pad = await wgops.getKernel("Pad", { device: gpu });
+    const pads = { data: new BigInt64Array([0n, 1n]), shape: [2] };
+    const padded = await pad({ data: big, pads, constant_value: { ...big, shape: [] } });
+    const clip = await wgops.getKernel("Clip");
+    const bound = (value) => ({ data: new Float32Array([value]), shape: [] });
+    const { y } = await clip({
+      x: { data: new Float32Array([-9, 9]), shape: [2] },
+      min: bound(-Infinity),
+      max: bound(0.5),
+    });
+    const split = await wgops.getKernel("Split");
+    const parts = await split(
+      { input: { data: new Uint8Array([1, 2, 3]), shape: [3] } },
+      { attrs: { split: [1, 2] } },
+    );
+    return [[...c.data], c.dtype, [...padded.output.data], [...y.data], [...parts.outputs_1.data]];
+  },
+  [[2n ** 62n + 3n], "int64", [2n ** 62n + 1n, 2n ** 62n + 1n], [-9, 0.5], [2, 3]],
+);
+
+inPage(
+  "the caller's device, buffer and encoder, with the bytes around a view left alone",
+  async () => {
+    const device = await (await navigator.gpu.requestAdapter()).requestDevice();
+    const own = await wgops.Device.open({ device });
+    const { STORAGE, COPY_SRC, COPY_DST } = GPUBufferUsage;
+    const buffer = device.createBuffer({ size: 512, usage: STORAGE | COPY_SRC | COPY_DST });
+    device.queue.writeBuffer(buffer, 0, new Uint8Array(512).fill(9));
+    const x = own.view(buffer, { dtype: "uint8", shape: [2, 3] }, 4);
+    await x.write(new Uint8Array([1, 2, 3, 4, 5, 6]));
+    const prepared = await own.prepare(
+      "Transpose",
+      [x],
+      {},
+      { outputs: [own.view(buffer, { dtype: "uint8", shape: [3, 2] }, 260)] },
+    );
+    const encoder = device.createCommandEncoder();
+    prepared.record(encoder);
+    prepared.dispose();
+    device.queue.submit([encoder.finish()]);
+    const all = await list(own.view(buffer, { dtype: "uint8", shape: [512] }));
+    buffer.destroy();
+    const destroyed = await refusal(() => wgops.transpose(x));
+    return [
+      all.slice(3, 11),
+      all.slice(259, 267),
+      destroyed.split(":")[0],
+      await list(own.upload({ data: new Int8Array([5]), shape: [] })),
+    ];
+  },
+  [[9, 1, 2, 3, 4, 5, 6, 9], [9, 1, 4, 2, 5, 3, 6, 9], "DeviceError", [5]],
+);
+
+test("bad requests reject with typed errors, and the device still works", async () => {
+  const messages = await page.evaluate(async () => {
+    const x = await floats([1, 2], 1, 2);
+    const gone = await floats([], 1);
+    gone.dispose();
+    const other = await wgops.Device.open();
+    const nodes = ["Conv", "MatMul"].map((op) => ({ op, inputs: [], outputs: [op] }));
+    return Promise.all(
+      [
+        () => wgops.transpose(x, [1, 1]),
+        () => wgops.tile(x, [2 ** 20, 2 ** 14]),
+        () => wgops.resize(x, { size: [1, 1] }),
+        () => wgops.transpose([1, 2]),
+        () => wgops.transpose(gone),
+        () => other.call("Neg", [x]),
+        () => gpu.upload({ data: new Float32Array(3), shape: [2] }),
+        () => gpu.upload({ data: [1], shape: [1] }),
+        () => gpu.empty({ dtype: "float", shape: [1] }),
+        () => gpu.empty({ dtype: "int8", shape: [-1] }),
+        () => wgops.getKernel("Conv"),
+        () => new wgops.Model(gpu, { inputs: {}, nodes, outputs: ["Conv"] }),
+        () => wgops.Device.open({ gpu: { requestAdapter: async () => null } }),
+        () => list(wgops.transpose(x)),
+      ].map(refusal),
+    );
+  });
+  [
+    /^InvalidArgument: Transpose: perm \[1, 1\] names axis 1 twice/,
+    /^Unsupported: .*largest buffer/,
+    /^InvalidArgument: .*size/,
+    /^InvalidArgument: .*no Tensor/,
+    /^InvalidArgument: .*disposed of/,
+    /^InvalidArgument: .*another Device/,
+    /^InvalidArgument: data has 12 bytes, but float32 \[2\] has 8/,
+    /^InvalidArgument: .*typed array/,
+    /^InvalidArgument: dtype is 'float'/,
+    /^InvalidArgument: shape is \[-1\]/,
+    /^Unsupported: .*Conv/,
+    /^Unsupported: .*Conv.*MatMul/,
+    /^DeviceError: .*no adapter/,
+    /^accepted$/,
+  ].forEach((pattern, i) => assert.match(messages[i], pattern));
+});
+
+inPage(
+  "a lost device rejects what was waiting and what comes later",
+  async () => {
+    const doomed = await wgops.Device.open();
+    const x = await doomed.upload({ data: new Float32Array(4), shape: [4] });
+    const waiting = refusal(() => x.download());
+    doomed.gpuDevice.destroy();
+    const messages = [await waiting];
+    await doomed.gpuDevice.lost;
+    messages.push(await refusal(() => wgops.transpose(x)), await refusal(() => doomed.wait()));
+    return messages.map((message) => message.split(":")[0]);
+  },
+  ["DeviceError", "DeviceError", "DeviceError"],
+);
+
+test("memory is flat over 100,000 calls, failing ones included", async () => {
+  const [early, late] = await page.evaluate(async () => {
+    const device = await wgops.Device.open();
+    let live = 0;
+    const create = device.gpuDevice.createBuffer.bind(device.gpuDevice);
+    device.gpuDevice.createBuffer = (descriptor) => {
+      const buffer = create(descriptor);
+      live++;
+      buffer.destroy = () => (live--, GPUBuffer.prototype.destroy.call(buffer));
+      return buffer;
+    };
+    const x = await device.upload({ data: new Float32Array(8), shape: [8] });
+    const after = async (calls) => {
+      let failed = 0;
+      for (let i = 0; i < calls; i++) {
+        // A few shapes come often, and enough come seldom to turn the cache of plans over.
+        const repeats = i % 2 ? -1 - i : i % 20 ? 1 + (i % 7) : 1 + ((i / 20) % 997);
+        await wgops.tile(x, [repeats]).then(
+          (y) => y.dispose(),
+          () => failed++,
+        );
+      }
+      await device.wait();
+      gc();
+      const wasm = device.context.planner.bytes({ address: 0, size: 0 }).buffer.byteLength;
+      return { failed, live, wasm, heap: performance.memory.usedJSHeapSize };
+    };
+    return [await after(20_000), await after(80_000)];
+  });
+  assert.deepEqual([early.failed, late.failed], [10_000, 40_000]);
+  assert.equal(late.wasm, early.wasm);
+  assert.ok(late.live <= early.live + 16, `${early.live} buffers, then ${late.live}`);
+  assert.ok(late.heap < early.heap + 2e6, `${early.heap} bytes, then ${late.heap}`);
+});
