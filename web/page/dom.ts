@@ -18,7 +18,7 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
 }
 
 export function microseconds(time: number): string {
-  return time < 1000 ? `${time.toFixed(1)} µs` : `${(time / 1000).toFixed(2)} ms`;
+  return time < 1000 ? `${time.toFixed(1)}\u00a0µs` : `${(time / 1000).toFixed(2)}\u00a0ms`;
 }
 
 export async function fetchOwn(path: string): Promise<Response> {

@@ -6,7 +6,7 @@ import { InvalidArgument } from "./errors.js";
 import type { Slot } from "./planner.js";
 import type { Network, Program } from "./programs.js";
 import { Tensor } from "./tensor.js";
-import { type Attributes, byteLength, naming } from "./types.js";
+import { type Attributes, byteLength, isList, naming } from "./types.js";
 
 export interface CallOptions {
   /** Where the results go. By default they are allocated. */
@@ -100,7 +100,7 @@ export class Prepared {
 }
 
 function allocationsOf(device: Device, side: string, tensors: readonly Tensor[]): Allocation[] {
-  if (!Array.isArray(tensors as unknown)) throw new InvalidArgument(`the ${side}s must be a list of Tensors`);
+  if (!isList(tensors)) throw new InvalidArgument(`the ${side}s must be a list of Tensors`);
   return tensors.map((tensor, i) =>
     naming(`${side} ${i}`, () => {
       if (!(tensor instanceof Tensor)) throw new InvalidArgument("it is no Tensor: upload it first");

@@ -37,12 +37,17 @@ export type Attributes = Readonly<Record<string, Attribute | undefined>>;
 
 const maxRank = 32;
 
+/** For callers without types. `Array.isArray` would turn a checked type into `any[]`. */
+export function isList(value: unknown): boolean {
+  return Array.isArray(value);
+}
+
 export function checkSpec({ dtype, shape }: TensorSpec): TensorSpec {
   if (!Object.hasOwn(arrays, dtype)) {
     throw new InvalidArgument(`dtype is '${dtype}', but must be one of ${Object.keys(arrays).join(", ")}`);
   }
   const isExtent = (extent: number): boolean => Number.isSafeInteger(extent) && extent >= 0;
-  if (!Array.isArray(shape as unknown) || shape.length > maxRank || !shape.every(isExtent)) {
+  if (!isList(shape) || shape.length > maxRank || !shape.every(isExtent)) {
     throw new InvalidArgument(
       `shape is [${String(shape)}], but must list at most ${maxRank} whole numbers, none negative`,
     );

@@ -28,6 +28,11 @@ test("the project's cases pass", async () => {
   assertAllPassed(await finish(page, "#check", () => page.click("#check .start")), paths);
 });
 
+test("every variant passes prepared too", async () => {
+  const paths = caseFiles(`${root}/cases/variants`);
+  assertAllPassed(await pick(page, "#time", paths), paths);
+});
+
 const more = process.env.WGOPS_CASES;
 if (more) {
   test("the cases in WGOPS_CASES pass", async () => {
