@@ -1,0 +1,22 @@
+"""WebGPU kernels for ONNX operators, on NumPy arrays and on tensors that stay on the GPU."""
+
+from wgops._core import DeviceError
+from wgops._device import Device
+from wgops._model import Graph, Model
+from wgops._operators import bias_add, call, resize, tile, transpose, where
+from wgops._tensor import Tensor, asarray
+
+__all__ = [
+    "Device",
+    "DeviceError",
+    "Graph",
+    "Model",
+    "Tensor",
+    "asarray",
+    "bias_add",
+    "call",
+    "resize",
+    "tile",
+    "transpose",
+    "where",
+]
