@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "runtime/context.hpp"
+#include "runtime/hooks.hpp"
 #include "runtime/support.hpp"
 
 using namespace wgops;
@@ -86,6 +87,9 @@ TEST_CASE("after running out of memory the device still works") {
   const Device device;
   const auto largest = static_cast<std::int64_t>(
       std::min<std::uint64_t>(device.info().limits.max_buffer_bytes / 2, 1ULL << 37));
+  // In one buffer, which a GPU's driver refuses. In segments it would go on into the host's memory, all of
+  // it.
+  runtime::set_segment_bytes(device, 1ULL << 38);
   const Tensor pending = tile(upload(device, counting(3), {3}), {1});
   {
     std::optional<AddressSpaceCap> cap;
