@@ -84,7 +84,8 @@ export function connectPhoto(device: Device): void {
     try {
       for (const filter of Object.keys(filters)) pictures.append(await figureOf(photo, sizes, filter, timer));
     } finally {
-      photo.dispose();
+      // The buffer of a recorded call would otherwise wait for the garbage collector.
+      photo.buffer.destroy();
     }
   });
   side.onchange = () => start(shown);

@@ -10,7 +10,7 @@ import { isSoftware, Timer } from "./timer.js";
 
 /** Operands rotate through about this much memory, so that no cache holds a set until its next turn. */
 const rotatedBytes = 256 << 20;
-const maxSets = 32;
+const maxSets = 256;
 
 /** The fields of a result in a `wgops-bench` file. */
 interface Result {
@@ -46,11 +46,22 @@ async function prepareSets(
   return calls;
 }
 
+/** The buffer of a recorded call would otherwise wait for the garbage collector. */
+function destroyLater(test: OpenCase, tensor: Tensor): Tensor {
+  const { buffer } = tensor;
+  tensor.allocation.recorded = true;
+  test.own({ dispose: () => buffer.destroy() });
+  return tensor;
+}
+
 async function measure(test: OpenCase, timer: Timer): Promise<Omit<Result, "op" | "case" | "file">> {
   const sizes = [...test.inputs.map(([, { data }]) => data.byteLength), ...test.outputs.map(byteLength)];
   const bytes = sizes.reduce((sum, size) => sum + size, 0);
   const calls = await prepareSets(test, bytes, test.outputs, async (outputs) =>
-    test.prepare(await test.upload(), outputs),
+    test.prepare(
+      (await test.upload()).map((input) => destroyLater(test, input)),
+      outputs,
+    ),
   );
   await calls[0].run();
   await test.check(calls[0].outputs);
@@ -61,7 +72,7 @@ async function measure(test: OpenCase, timer: Timer): Promise<Omit<Result, "op" 
   const half = { dtype: "uint32", shape: [data.length] } as const;
   const copy = await timer.time(
     await prepareSets(test, bytes, [half], async (outputs) => {
-      const source = test.own(await test.device.upload({ ...half, data }));
+      const source = destroyLater(test, await test.device.upload({ ...half, data }));
       return test.own(await test.device.prepare("Identity", [source], {}, { outputs }));
     }),
   );

@@ -2,7 +2,7 @@ import { usage } from "../src/buffers.js";
 import type { Device, Prepared } from "../src/index.js";
 
 const queryResolve = 512;
-const maxCalls = 1024;
+const maxCalls = 256;
 
 export interface Timing {
   /** For one call: the median over the batches. */
@@ -27,6 +27,7 @@ export class Timer {
   private readonly stamps: { queries: GPUQuerySet; resolved: GPUBuffer } | undefined;
   /** In nanoseconds, as far as the readings tell. Browsers round timestamps, against fingerprinting. */
   private step = 0;
+  private turn = 0;
 
   constructor(private readonly device: Device) {
     const gpu = device.gpuDevice;
@@ -63,7 +64,7 @@ export class Timer {
         timestampWrites: { querySet: stamps.queries, beginningOfPassWriteIndex: 0, endOfPassWriteIndex: 1 },
       },
     );
-    for (let i = 0; i < count; i++) calls[i % calls.length].record(pass);
+    for (let i = 0; i < count; i++) calls[this.turn++ % calls.length].record(pass);
     pass.end();
     if (stamps) encoder.resolveQuerySet(stamps.queries, 0, 2, stamps.resolved, 0);
 

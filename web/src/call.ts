@@ -112,6 +112,10 @@ function allocationsOf(device: Device, side: string, tensors: readonly Tensor[])
 
 /** Everything that the plan depends on, so also its key. */
 function planRequest({ device, callee, inputs, attributes, options }: Call, prepared: boolean): string {
+  for (const [name, value] of Object.entries({ ...attributes }) as [string, unknown][]) {
+    if (value instanceof Tensor)
+      throw new InvalidArgument(`${name} is a Tensor, but the host reads it: give its numbers`);
+  }
   const outputs = options.outputs ?? [];
   const buffers = [...inputs, ...outputs].map(({ buffer }) => buffer);
   const place = ({ dtype, shape, buffer, offset }: Tensor): object => ({

@@ -54,8 +54,9 @@ export class Device {
 
   static async open({ device, gpu }: DeviceOptions = {}): Promise<Device> {
     const source = device ? undefined : (gpu ?? (globalThis as { navigator?: { gpu?: GPU } }).navigator?.gpu);
-    const [opened, planner] = await Promise.all([device ?? requestDevice(source), loadPlanner()]);
-    return new Device(new Context(opened, planner), source);
+    if (device && !device.limits) throw new InvalidArgument("the option `device` is no GPUDevice");
+    const planner = await loadPlanner();
+    return new Device(new Context(device ?? (await requestDevice(source)), planner), source);
   }
 
   get gpuDevice(): GPUDevice {
@@ -85,7 +86,7 @@ export class Device {
   /** A tensor in your buffer, `offset` bytes in. The buffer stays yours. */
   view(buffer: GPUBuffer, spec: TensorSpec, offset = 0): Tensor {
     const checked = checkSpec(spec);
-    if (!(buffer.usage & usage.storage)) throw new InvalidArgument("the buffer lacks the usage STORAGE");
+    if (!(buffer?.usage & usage.storage)) throw new InvalidArgument("the buffer lacks the usage STORAGE");
     if (offset < 0 || offset % 4 !== 0)
       throw new InvalidArgument(`offset is ${offset}, but must be a multiple of 4`);
     const end = offset + roundUp(byteLength(checked), 4);
@@ -130,4 +131,10 @@ export class Device {
     buffers.clear();
     if (this.source) gpu.destroy();
   }
+}
+
+/** @internal */
+export function checkDevice(device: unknown): void {
+  if (!(device instanceof Device))
+    throw new InvalidArgument("the device must come from `await Device.open()`");
 }

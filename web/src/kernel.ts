@@ -1,5 +1,5 @@
 // Operators as functions from named arrays to named arrays.
-import { Device } from "./device.js";
+import { checkDevice, Device } from "./device.js";
 import { loadPlanner } from "./planner.js";
 import type { Tensor } from "./tensor.js";
 import { type Attributes, bytesOf, type HostTensor, naming, specOf, type TypedArray } from "./types.js";
@@ -9,24 +9,25 @@ export type Kernel = (
   options?: { attrs?: Attributes },
 ) => Promise<Record<string, Required<HostTensor<TypedArray>>>>;
 
-let shared: Promise<Device> | undefined;
+let opening: Promise<Device> | undefined;
+let shared: Device | undefined;
 
 /** A device that failed to open, or is lost, is asked for anew. */
-function defaultDevice(): Promise<Device> {
+function openShared(): Promise<Device> {
   const forget = (): void => {
-    shared = undefined;
+    opening = shared = undefined;
   };
-  if (!shared) {
-    shared = Device.open();
-    shared.then(({ gpuDevice }) => gpuDevice.lost).then(forget, forget);
+  if (!opening) {
+    opening = Device.open();
+    opening.then((device) => (shared = device).gpuDevice.lost).then(forget, forget);
   }
-  return shared;
+  return opening;
 }
 
 /** `id` is `Transpose`, `ai.onnx.Transpose` or `webgpu-kernels/ai.onnx.Transpose`. */
 export async function getKernel(id: string, options: { device?: Device } = {}): Promise<Kernel> {
   const planner = await loadPlanner();
-  const operator = planner.ask("operator", { op: id.replace(/^webgpu-kernels\//, "") }) as {
+  const operator = planner.ask("operator", { op: String(id).replace(/^webgpu-kernels\//, "") }) as {
     id: string;
     output: string;
     alias: string;
@@ -34,11 +35,12 @@ export async function getKernel(id: string, options: { device?: Device } = {}): 
   };
   const outputNames = (position: number): string[] =>
     operator.repeats ? [`${operator.output}_${position}`] : [operator.output, operator.alias].filter(Boolean);
-  const open = async (): Promise<Device> => options.device ?? defaultDevice();
-  await open();
+  if (options.device) checkDevice(options.device);
+  else await openShared();
 
   return async (inputs, { attrs = {} } = {}) => {
-    const device = await open();
+    // With no wait, so that the data is taken during the call.
+    const device = options.device ?? shared ?? (await openShared());
     const { onDevice, onHost } = planner.ask("match", {
       op: operator.id,
       names: Object.keys({ ...inputs }),

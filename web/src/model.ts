@@ -1,6 +1,6 @@
 import { releaseAll } from "./buffers.js";
 import { bindCall, type CallOptions, type Prepared } from "./call.js";
-import type { Device } from "./device.js";
+import { checkDevice, type Device } from "./device.js";
 import { InvalidArgument } from "./errors.js";
 import type { Network } from "./programs.js";
 import type { Tensor } from "./tensor.js";
@@ -40,6 +40,8 @@ export class Model {
     private readonly device: Device,
     graph: Graph,
   ) {
+    checkDevice(device);
+    if (!graph) throw new InvalidArgument("the graph is missing");
     const { planner } = device.context;
     const given = Object.entries(graph.constants ?? {});
     const specs = given.map(([name, tensor]) => naming(`constant '${name}'`, () => specOf(tensor)));
@@ -95,7 +97,7 @@ export class Model {
     mode: "run" | "prepare",
   ): Promise<Prepared> {
     if (!this.network) throw new InvalidArgument("the model was disposed of");
-    for (const name of Object.keys(given)) {
+    for (const name of Object.keys({ ...given })) {
       if (this.hostInputs.includes(name)) {
         throw new InvalidArgument(`the host reads input '${name}': give its numbers in hostValues`);
       }
@@ -104,7 +106,7 @@ export class Model {
       }
     }
     const inputs = this.deviceInputs.map((name) => {
-      if (!Object.hasOwn(given, name)) throw new InvalidArgument(`input '${name}' is missing`);
+      if (!Object.hasOwn(given ?? {}, name)) throw new InvalidArgument(`input '${name}' is missing`);
       return given[name];
     });
     return bindCall({ device: this.device, callee: this.network, inputs, attributes, options }, mode);

@@ -1,6 +1,7 @@
 // The C++ planner, and the form of its plans: see native/planner.cpp.
 import { planner } from "./binary.js";
 import { Bridge, type Place } from "./bridge.js";
+import { DeviceError, messageOf } from "./errors.js";
 import type { TensorSpec } from "./types.js";
 
 export type Slot = "input" | "output" | "temporary" | "constant" | "scratch" | "table";
@@ -40,7 +41,9 @@ async function load(): Promise<Bridge> {
 let loaded: Promise<Bridge> | undefined;
 
 export function loadPlanner(): Promise<Bridge> {
-  return (loaded ??= load());
+  return (loaded ??= load().catch((error: unknown) => {
+    throw new DeviceError(`cannot load the planner's WebAssembly: ${messageOf(error)}`);
+  }));
 }
 
 /** The ids of all operators. */

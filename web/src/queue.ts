@@ -64,10 +64,8 @@ export class Queue {
       record(encoder);
       this.gpu.queue.submit([encoder.finish()]);
     });
-    if (doubtful) return verdict;
-    this.lastVerdict = verdict.catch((error: unknown) => {
-      this.fail(messageOf(error));
-    });
+    if (doubtful) await verdict;
+    else this.lastVerdict = verdict.catch((error: unknown) => this.fail(messageOf(error)));
     if (++this.submissions % maxSubmissionsAhead === 0) await this.finish();
   }
 

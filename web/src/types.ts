@@ -25,7 +25,7 @@ export interface TensorSpec {
   readonly shape: readonly number[];
 }
 
-/** Dense, row-major elements. Without `dtype`, the array's type gives it; with it, the bytes are taken as they are. */
+/** Dense, row-major elements. Without `dtype`, the array's type gives it; with it, a `Uint8Array` gives the bytes. */
 export interface HostTensor<Data = ArrayBufferView> {
   readonly data: Data;
   readonly shape: readonly number[];
@@ -42,7 +42,8 @@ export function isList(value: unknown): boolean {
   return Array.isArray(value);
 }
 
-export function checkSpec({ dtype, shape }: TensorSpec): TensorSpec {
+export function checkSpec(spec: TensorSpec): TensorSpec {
+  const { dtype, shape } = { ...spec };
   if (!Object.hasOwn(arrays, dtype)) {
     throw new InvalidArgument(`dtype is '${dtype}', but must be one of ${Object.keys(arrays).join(", ")}`);
   }
@@ -80,11 +81,23 @@ function defaultDtype(data: ArrayBufferView): DType {
   return found[0] as DType;
 }
 
+/** Bytes may stand for any dtype, and an array for the dtypes that it holds. */
+function checkHolds(data: ArrayBufferView, dtype: DType): void {
+  if (
+    data instanceof DataView ||
+    [dtype, "uint8"].includes(defaultDtype(data)) ||
+    data instanceof arrays[dtype]
+  )
+    return;
+  throw new InvalidArgument(`data holds ${defaultDtype(data)}, but the dtype is ${dtype}`);
+}
+
 export function specOf(tensor: HostTensor): TensorSpec {
   if (!ArrayBuffer.isView((tensor as HostTensor | undefined)?.data)) {
     throw new InvalidArgument("a tensor must be {data, shape}, with a typed array as data");
   }
   const spec = checkSpec({ dtype: tensor.dtype ?? defaultDtype(tensor.data), shape: tensor.shape });
+  checkHolds(tensor.data, spec.dtype);
   if (tensor.data.byteLength !== byteLength(spec)) {
     throw new InvalidArgument(
       `data has ${tensor.data.byteLength} bytes, but ${spec.dtype} [${spec.shape.join(", ")}] has ${byteLength(spec)}`,

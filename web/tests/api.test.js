@@ -93,7 +93,10 @@ inPage(
   async () => {
     const add = await wgops.getKernel("webgpu-kernels/ai.onnx.Add");
     const big = { data: new BigInt64Array([2n ** 62n + 1n]), shape: [1] };
-    const { c } = await add({ a: big, b: { data: new BigInt64Array([2n]), shape: [] } });
+    const reused = new BigInt64Array([2n]);
+    const sum = add({ a: big, b: { data: reused, shape: [] } });
+    reused.fill(0n);
+    const { c } = await sum;
     const pad = await wgops.getKernel("Pad", { device: gpu });
     const pads = { data: new BigInt64Array([0n, 1n]), shape: [2] };
     const padded = await pad({ data: big, pads, constant_value: { ...big, shape: [] } });
@@ -169,6 +172,11 @@ test("bad requests reject with typed errors, and the device still works", async 
         () => wgops.getKernel("Conv"),
         () => new wgops.Model(gpu, { inputs: {}, nodes, outputs: ["Conv"] }),
         () => wgops.Device.open({ gpu: { requestAdapter: async () => null } }),
+        () => x.write(new Int32Array(2)),
+        () => wgops.tile(x, x),
+        () => wgops.getKernel("Neg", { device: gpu.gpuDevice }),
+        () => wgops.Device.open({ device: gpu }),
+        () => gpu.empty(),
         () => list(wgops.transpose(x)),
       ].map(refusal),
     );
@@ -187,6 +195,11 @@ test("bad requests reject with typed errors, and the device still works", async 
     /^Unsupported: .*Conv/,
     /^Unsupported: .*Conv.*MatMul/,
     /^DeviceError: .*no adapter/,
+    /^InvalidArgument: data holds int32, but the dtype is float32/,
+    /^InvalidArgument: repeats is a Tensor/,
+    /^InvalidArgument: .*Device.open/,
+    /^InvalidArgument: .*no GPUDevice/,
+    /^InvalidArgument: dtype is 'undefined'/,
     /^accepted$/,
   ].forEach((pattern, i) => assert.match(messages[i], pattern));
 });
