@@ -168,8 +168,7 @@ Timing Timer::time_copy_of(std::uint64_t length) {
 /// this repeats a copy within the cache, whose time follows the clock, until it is as fast as it has ever
 /// been.
 void Timer::raise_clocks() {
-  using Clock = std::chrono::steady_clock;
-  const Clock::time_point start = Clock::now();
+  const auto start = std::chrono::steady_clock::now();
   const bool first = probe_.empty();
   if (first) {
     const std::vector<Tensor> from{device_.empty({DType::uint8, {kProbeBytes}})};
@@ -180,7 +179,7 @@ void Timer::raise_clocks() {
   }
   while (true) {
     const double time = runtime::time_batches(probe_, kProbeCalls, 1).front();
-    const Clock::duration waited = Clock::now() - start;
+    const Clock::duration waited = std::chrono::steady_clock::now() - start;
     // A GPU that no longer gets there, being hot or shared, is taken as it is.
     fastest_probe_ = waited > kLongestWarmUp ? time : std::min(fastest_probe_, time);
     if (time <= (1 + kLeastNoise) * fastest_probe_ && (!first || waited > kFirstWarmUp)) return;
