@@ -179,7 +179,7 @@ void Timer::raise_clocks() {
   }
   while (true) {
     const double time = runtime::time_batches(probe_, kProbeCalls, 1).front();
-    const Clock::duration waited = std::chrono::steady_clock::now() - start;
+    const auto waited = std::chrono::steady_clock::now() - start;
     // A GPU that no longer gets there, being hot or shared, is taken as it is.
     fastest_probe_ = waited > kLongestWarmUp ? time : std::min(fastest_probe_, time);
     if (time <= (1 + kLeastNoise) * fastest_probe_ && (!first || waited > kFirstWarmUp)) return;

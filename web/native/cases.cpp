@@ -51,6 +51,7 @@ std::string open_case(const Json& request) {
   if (!current.sampled) current.expected = expected_outputs(test, current.inputs);
 
   std::vector<std::string> inputs;
+  inputs.reserve(test.inputs.size());
   for (std::size_t i = 0; i < test.inputs.size(); ++i) {
     inputs.push_back(fmt::format(R"({{"name":{},"spec":{},"bytes":{}}})", json_string(test.input_name(i)),
                                  spec_json(test.request.inputs[i]), bytes_json(current.inputs[i].data)));
