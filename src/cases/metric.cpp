@@ -13,7 +13,7 @@ namespace {
 /// Recursive descent, evaluating as it goes.
 class Parser {
  public:
-  Parser(std::string_view text, const MetricScope& scope) : rest_(text), scope_(scope) {}
+  Parser(std::string_view text, const MetricScope& scope) : text_(text), rest_(text_), scope_(scope) {}
 
   double whole() {
     const double value = sum(0);
@@ -70,11 +70,11 @@ class Parser {
       require("(");
       return closed(static_cast<double>(dtype_size(dtype())));
     }
-    const std::string text(rest_);
     char* end = nullptr;
-    const double value = std::strtod(text.c_str(), &end);
-    if (end == text.c_str()) expected("a number, args.NAME, numel(shapes.NAME) or dtypeBytes(...)");
-    rest_.remove_prefix(end - text.c_str());
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it ends where `text_` does
+    const double value = std::strtod(rest_.data(), &end);
+    if (end == rest_.data()) expected("a number, args.NAME, numel(shapes.NAME) or dtypeBytes(...)");
+    rest_.remove_prefix(end - rest_.data());
     return value;
   }
 
@@ -134,6 +134,7 @@ class Parser {
     fail("expected {} at {:?}", what, rest_.substr(0, 20));
   }
 
+  std::string text_;  ///< for its final zero, which strtod needs
   std::string_view rest_;
   const MetricScope& scope_;
 };
