@@ -107,7 +107,9 @@ std::vector<Tensor> compute(const Device& device, cases::Call call, const Kernel
   }
   CallOptions options{.kernel = kernel};
   for (const TensorSpec& spec : request.outputs) options.outputs.push_back(device.empty(spec));
-  return runtime::call(device, {request.op, call.network.get()}, inputs, request.attributes, options);
+  return runtime::call(device,
+                       {request.op, call.network ? runtime::load_network(device, *call.network) : nullptr},
+                       inputs, request.attributes, options);
 }
 
 }  // namespace

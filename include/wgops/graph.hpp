@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -29,13 +30,21 @@ struct Graph {
     std::vector<std::byte> data;  ///< the dense tensor
   };
 
+  /// An attribute that is a graph, such as a branch of an If.
+  struct Subgraph {
+    std::string name;
+    std::shared_ptr<const Graph> graph;
+  };
+
   struct Node {
     std::string op;
-    /// In ONNX's order, so those that the host reads come last. An empty name leaves one of those out.
+    /// In ONNX's order, so those that the host reads come last. An empty name leaves an optional one out.
     std::vector<std::string> inputs;
     std::vector<std::string> outputs;
     Attributes attributes = {};
     std::string name = {};  ///< for messages
+    std::vector<Constant> tensor_attributes = {};
+    std::vector<Subgraph> graph_attributes = {};
   };
 
   std::vector<Input> inputs = {};

@@ -4,6 +4,7 @@
 #include <wgops/graph.hpp>
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -15,6 +16,16 @@ namespace wgops {
 Graph read_onnx(const std::filesystem::path& file);
 
 using NamedTensors = std::map<std::string, Tensor, std::less<>>;
+
+/// How far a slow step has come.
+struct Progress {
+  std::string_view step;  ///< "reading", "loading weights" or "compiling shaders"
+  std::uint64_t done = 0;
+  std::uint64_t total = 0;
+};
+
+/// Called on the thread that loads or runs the model.
+using OnProgress = std::function<void(const Progress&)>;
 
 /// A shared handle to a graph on a device, which runs it fused. Like its device, it may be used from several
 /// threads at once.

@@ -155,10 +155,10 @@ std::string graph_text(const graph::Network& network, const Request& request) {
   nodes.reserve(network.nodes.size());
   for (const graph::Node& node : network.nodes) nodes.push_back(node_text(network, node));
   Members constants;
-  const std::vector<graph::Fact> facts = given_facts(network, request);
-  for (graph::Id id = 0; id < facts.size(); ++id) {
-    if (facts[id].data)
-      constants.add(network.names[id], tensor_text(facts[id].spec, listed(*facts[id].data)));
+  const std::vector<graph::TensorInfo> tensors = given_tensors(network, request);
+  for (graph::Id id = 0; id < tensors.size(); ++id) {
+    if (tensors[id].data)
+      constants.add(network.names[id], tensor_text(tensors[id].spec, listed(*tensors[id].data)));
   }
   return fmt::format("{{\"nodes\": [\n        {}],\n        \"constants\": {}}}",
                      fmt::join(nodes, ",\n        "), constants.line());

@@ -36,6 +36,9 @@ class Lowering {
   virtual Ints lookup_cuts(const kernels::Leaf& leaf) const = 0;
   virtual Value resample(const Value& value, const ResizeSpec& spec, const TensorSpec& result) = 0;
 
+  /// Only the host has such arithmetic.
+  virtual bool computes_float64() const { return false; }
+
   /// A tensor that the host holds.
   Value known(std::shared_ptr<const HostTensor> tensor);
 

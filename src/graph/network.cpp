@@ -108,9 +108,13 @@ std::vector<Id> Node::read_inputs() const {
   return ids;
 }
 
-Network::Network(Graph graph) {
+void Network::renew_serial() {
   static std::atomic<std::uint64_t> count = 0;
   serial = ++count;
+}
+
+Network::Network(Graph graph) {
+  renew_serial();
   check_operators(graph);
   Names known(names);
   for (Graph::Constant& constant : graph.constants) {

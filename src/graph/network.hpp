@@ -41,7 +41,10 @@ void check_operators(const Graph& graph);
 struct Network {
   explicit Network(Graph graph);
 
-  std::uint64_t serial;  ///< never used again
+  /// For a copy that will change.
+  void renew_serial();
+
+  std::uint64_t serial = 0;  ///< never used again
   std::vector<std::string> names;
   std::vector<Input> inputs;  ///< an input that has a constant is only that
   std::vector<std::pair<Id, std::shared_ptr<const HostTensor>>> constants;
@@ -54,7 +57,7 @@ struct Network {
 };
 
 /// What is known of a tensor before any kernel runs.
-struct Fact {
+struct TensorInfo {
   TensorSpec spec;
   std::shared_ptr<const HostTensor> data = {};
 };
@@ -62,10 +65,10 @@ struct Fact {
 /// Throws unless a tensor of this spec can be the input, which the host reads.
 void check_host_input(const Input& input, const TensorSpec& spec);
 
-/// The facts of the inputs and constants, by id, with the inputs checked against their declarations.
-std::vector<Fact> given_facts(const Network& network, const Request& request);
+/// What is known of the inputs and constants, by id, with the inputs checked against their declarations.
+std::vector<TensorInfo> given_tensors(const Network& network, const Request& request);
 
 /// The node's request, with `outputs` filled in. A scalar operand that the host lacks is left out of it.
-Request node_request(const Network& network, const Node& node, const std::vector<Fact>& facts);
+Request node_request(const Network& network, const Node& node, const std::vector<TensorInfo>& tensors);
 
 }  // namespace wgops::graph

@@ -70,7 +70,7 @@ class GraphLowering {
       call.inputs.push_back(operand_at(node.op->inputs, i).spec_only ? fusion::filled(request.inputs[i], 0)
                                                                      : value(node.inputs[i]));
     for (const auto& [operand, id] : node.host_operands) {
-      if (!resolved_.facts[id].data) call.scalars.emplace(operand->name, value(id));
+      if (!resolved_.tensors[id].data) call.scalars.emplace(operand->name, value(id));
     }
     ops::Values results = node.op->lower(call);
     const bool fuses = fuser_.planner().tunable("FUSE", 1) == 1;
@@ -85,7 +85,7 @@ class GraphLowering {
   }
 
   Value& value(Id id) {
-    if (!values_[id]) values_[id] = fuser_.known(resolved_.facts[id].data);
+    if (!values_[id]) values_[id] = fuser_.known(resolved_.tensors[id].data);
     return *values_[id];
   }
 
@@ -123,7 +123,7 @@ std::uint64_t unfused_bytes(const Network& network, const Resolved& resolved) {
     const Node& node = network.nodes[i];
     if (!resolved.requests[i] || node.op->reshapes) continue;
     for (const std::vector<Id>& side : {node.read_inputs(), node.outputs}) {
-      for (const Id id : side) bytes += resolved.facts[id].spec.bytes();
+      for (const Id id : side) bytes += resolved.tensors[id].spec.bytes();
     }
   }
   return bytes;

@@ -10,7 +10,7 @@ namespace wgops::graph {
 
 /// A network for one run's inputs, with every shape settled and the small constants folded.
 struct Resolved {
-  std::vector<Fact> facts;
+  std::vector<TensorInfo> tensors;
   std::vector<std::optional<Request>> requests;  ///< for each node; nothing if it was folded
   ops::Specs outputs;
 };

@@ -61,8 +61,8 @@ class Bench {
     return checker.check(workload.outputs, [&] {
       device_.wait();
       const Clock::time_point start = Clock::now();
-      const Prepared call = runtime::prepare(device_, callee_of(test), checker.inputs(), request.attributes,
-                                             options, settings_.shaders());
+      const Prepared call = runtime::prepare(device_, callee_of(device_, test), checker.inputs(),
+                                             request.attributes, options, settings_.shaders());
       call.run();
       device_.wait();
       result.first_call_milliseconds = microseconds_since(start) / 1000;
@@ -91,9 +91,10 @@ class Bench {
 
     const Rotation::Set& set = rotation.sets().front();
     if (!test.network && !infers_outputs(request)) options.outputs = set.outputs;
+    const runtime::Callee callee = callee_of(device_, test);
     const auto call = [&] {
       if (settings_.unprepared) {
-        runtime::call(device_, callee_of(test), set.inputs, request.attributes, options);
+        runtime::call(device_, callee, set.inputs, request.attributes, options);
       } else {
         calls.front().run();
       }

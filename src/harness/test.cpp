@@ -18,13 +18,14 @@ std::optional<std::string> check_layout(const Device& device, const cases::Case&
   Noise unused;
   const Checker checker(device, request, workload, unused, layout);
   const CallOptions options{.outputs = checker.outputs(), .kernel = kernel_for(test, settings.kernel)};
+  const runtime::Callee callee = callee_of(device, test);
   const Prepared call =
-      runtime::prepare(device, callee_of(test), checker.inputs(), request.attributes, options,
+      runtime::prepare(device, callee, checker.inputs(), request.attributes, options,
                        settings.unprepared ? runtime::Shaders::general : runtime::Shaders::specialised);
   outcome.variant = runtime::plan_of(call).main_stage().variant;
   return checker.check(workload.outputs, [&] {
     if (settings.unprepared) {
-      runtime::call(device, callee_of(test), checker.inputs(), request.attributes, options);
+      runtime::call(device, callee, checker.inputs(), request.attributes, options);
     } else {
       call.run();
     }

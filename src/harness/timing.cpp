@@ -109,10 +109,11 @@ std::vector<Prepared> Rotation::prepare(const cases::Case& test, const KernelCho
     const HostTensor indices = cases::make_tensor(test.request.inputs[i], test.inputs[i]);
     for (const Set& set : sets_) set.inputs[i].write(indices.data);
   }
+  const runtime::Callee callee = callee_of(device_, test);
   std::vector<Prepared> calls;
   calls.reserve(sets_.size());
   for (const Set& set : sets_) {
-    calls.push_back(runtime::prepare(device_, callee_of(test), set.inputs, test.request.attributes,
+    calls.push_back(runtime::prepare(device_, callee, set.inputs, test.request.attributes,
                                      {.outputs = set.outputs, .kernel = kernel}, shaders));
   }
   return calls;

@@ -61,7 +61,7 @@ class Search {
 
  private:
   Prepared prepare(const KernelChoice& kernel) const {
-    return runtime::prepare(device_, callee_of(test_), checker_.inputs(), test_.request.attributes,
+    return runtime::prepare(device_, callee_of(device_, test_), checker_.inputs(), test_.request.attributes,
                             {.outputs = checker_.outputs(), .kernel = kernel}, settings_.shaders());
   }
 

@@ -33,7 +33,10 @@ struct Workload {
 /// The true size of the inputs and outputs.
 std::uint64_t bytes_moved(const Request& request);
 
-inline runtime::Callee callee_of(const cases::Case& test) { return {test.request.op, test.network.get()}; }
+/// Loads the case's model, if it has one.
+inline runtime::Callee callee_of(const Device& device, const cases::Case& test) {
+  return {test.request.op, test.network ? runtime::load_network(device, *test.network) : nullptr};
+}
 
 /// The case's own choices, overridden by `forced`.
 KernelChoice kernel_for(const cases::Case& test, const KernelChoice& forced);

@@ -30,6 +30,13 @@ struct Placement {
 /// Kernel choices by kind of problem (`Plan::kind`): what a tuning file holds.
 using Tuning = std::map<std::string, KernelChoice, std::less<>>;
 
+/// What a device has beyond WebGPU's core. Each adds variants, and every operator runs without any.
+struct Features {
+  bool shader_f16 = false;
+  bool subgroups = false;
+  bool packed_dot_products = false;
+};
+
 /// Everything but the request that a plan depends on.
 struct Target {
   Limits limits = {};
@@ -40,6 +47,7 @@ struct Target {
   KernelChoice kernel = {};
   const Tuning* tuning = nullptr;   ///< `kernel` overrides it; a stale entry in it is ignored
   std::uint64_t segment_bytes = 0;  ///< as in `Placement`, of the buffers that the plan asks for
+  Features features = {};
 };
 
 /// Scratch is one buffer, shared with no operand. Each temporary and each constant is a buffer of its own, of
@@ -95,6 +103,7 @@ struct Stage {
   std::vector<std::string> applicable = {};  ///< every variant that could be forced here
   std::vector<std::size_t> nodes = {};       ///< of the graph, that it computes
   std::uint64_t bytes = 0;                   ///< read and written
+  std::uint64_t flops = 0;  ///< two for each multiply-add of a product; 0 if memory bounds it
 };
 
 /// Plain data. The dispatches run in order; an empty output has none.

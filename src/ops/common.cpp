@@ -62,6 +62,11 @@ std::vector<std::size_t> resolve_axes(std::string_view name, const Ints& axes, s
   return positions;
 }
 
+std::size_t first_input_axis(const Request& request, std::int64_t usual) {
+  return resolve_axis("axis", get_int(request.attributes, "axis").value_or(usual),
+                      request.inputs[0].shape.size());
+}
+
 Ints required_ints(const Request& request, std::string_view name) {
   std::optional<Ints> values = get_ints(request.attributes, name);
   if (!values) fail("{} is missing", name);

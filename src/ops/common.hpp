@@ -8,6 +8,8 @@
 /// Checks and steps that several operators share.
 namespace wgops::ops {
 
+using fusion::Value;
+
 /// Each file's operators, for the registry.
 using Operators = std::vector<Operator>;
 
@@ -21,6 +23,8 @@ void check_same_dtype(const Request& request);
 std::size_t resolve_axis(std::string_view name, std::int64_t axis, std::size_t rank);
 /// The same for a list, in which none may come twice.
 std::vector<std::size_t> resolve_axes(std::string_view name, const Ints& axes, std::size_t rank);
+/// The attribute `axis`, as a position in the first input.
+std::size_t first_input_axis(const Request& request, std::int64_t usual = 0);
 /// Throws if it is absent.
 Ints required_ints(const Request& request, std::string_view name);
 /// From a dtype's name, or from ONNX's number for it.

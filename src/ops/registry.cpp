@@ -10,7 +10,10 @@
 #define WGOPS_FILES(X)     \
   X(bias_add_operators)    \
   X(cast_operators)        \
-  X(choosing_operators)    \
+  X(concat_operators)      \
+  X(gather_operators)      \
+  X(pad_operators)         \
+  X(trilu_operators)       \
   X(elementwise_operators) \
   X(generator_operators)   \
   X(reshape_operators)     \

@@ -11,8 +11,8 @@
 namespace wgops::reference {
 namespace {
 
-using graph::Fact;
 using graph::Id;
+using graph::TensorInfo;
 
 constexpr std::uint64_t kTrials = 2048;
 /// The trials see most of the worst case, not all of it.
@@ -50,13 +50,13 @@ class Walk {
  public:
   Walk(const graph::Network& network, const Request& request, std::span<const Source> inputs,
        std::uint64_t seed, const Walk* exact = nullptr)
-      : facts_(exact != nullptr ? exact->facts_ : given_facts(network, request)),
-        sources_(facts_.size()),
+      : tensors_(exact != nullptr ? exact->tensors_ : given_tensors(network, request)),
+        sources_(tensors_.size()),
         seed_(seed),
-        errors_(facts_.size()) {
-    for (Id id = 0; id < facts_.size(); ++id) {
-      if (facts_[id].data)
-        sources_[id] = [data = facts_[id].data](std::uint64_t index) { return data->bits(index); };
+        errors_(tensors_.size()) {
+    for (Id id = 0; id < tensors_.size(); ++id) {
+      if (tensors_[id].data)
+        sources_[id] = [data = tensors_[id].data](std::uint64_t index) { return data->bits(index); };
     }
     auto next = inputs.begin();
     for (const graph::Input& input : network.inputs) {
@@ -66,19 +66,19 @@ class Walk {
   }
 
   const Source& source(Id id) const { return sources_[id]; }
-  const TensorSpec& spec(Id id) const { return facts_[id].spec; }
+  const TensorSpec& spec(Id id) const { return tensors_[id].spec; }
   /// The relative errors along the way to a tensor, added up. Nothing if all its nodes only move data.
   std::optional<double> relative_error(Id id) const { return errors_[id]; }
 
  private:
   void add(const graph::Network& network, const graph::Node& node) {
     for (const auto& [operand, id] : node.host_operands) {
-      if (facts_[id].data || spec(id).elements() > ops::kMaxHostOperandElements) continue;
+      if (tensors_[id].data || spec(id).elements() > ops::kMaxHostOperandElements) continue;
       HostTensor values(spec(id));
       for (std::uint64_t i = 0; i < values.spec.elements(); ++i) values.set_bits(i, sources_[id](i));
-      facts_[id].data = std::make_shared<const HostTensor>(std::move(values));
+      tensors_[id].data = std::make_shared<const HostTensor>(std::move(values));
     }
-    const Request request = node_request(network, node, facts_);
+    const Request request = node_request(network, node, tensors_);
     std::vector<Source>& inputs = arguments_.emplace_back();
     std::optional<double> earlier;
     for (const Id id : node.inputs) {
@@ -88,7 +88,7 @@ class Walk {
     const Accuracy own = accuracy(request);
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       const Id id = node.outputs[i];
-      facts_[id].spec = request.outputs[i];
+      tensors_[id].spec = request.outputs[i];
       errors_[id] = earlier;
       if (spec(id).elements() == 0) continue;
       sources_[id] = output_source(request, inputs, i);
@@ -117,7 +117,7 @@ class Walk {
     };
   }
 
-  std::vector<Fact> facts_;
+  std::vector<TensorInfo> tensors_;
   std::vector<Source> sources_;
   std::uint64_t seed_;
   std::vector<std::optional<double>> errors_;
@@ -128,24 +128,24 @@ class Walk {
 
 std::vector<HostTensor> evaluate(const graph::Network& network, const Request& request,
                                  std::span<const HostTensor> inputs) {
-  std::vector<Fact> facts = given_facts(network, request);
+  std::vector<TensorInfo> tensors = given_tensors(network, request);
   auto next = inputs.begin();
   for (const graph::Input& input : network.inputs) {
-    if (!input.on_host) facts[input.id].data = std::make_shared<const HostTensor>(*next++);
+    if (!input.on_host) tensors[input.id].data = std::make_shared<const HostTensor>(*next++);
   }
   for (const graph::Node& node : network.nodes) {
     std::vector<HostTensor> arguments;
     arguments.reserve(node.inputs.size());
-    for (const Id id : node.inputs) arguments.push_back(*facts[id].data);
-    std::vector<HostTensor> results = evaluate(node_request(network, node, facts), arguments);
+    for (const Id id : node.inputs) arguments.push_back(*tensors[id].data);
+    std::vector<HostTensor> results = evaluate(node_request(network, node, tensors), arguments);
     for (std::size_t i = 0; i < results.size(); ++i) {
       const auto result = std::make_shared<const HostTensor>(std::move(results[i]));
-      facts[node.outputs[i]] = {result->spec, result};
+      tensors[node.outputs[i]] = {result->spec, result};
     }
   }
   std::vector<HostTensor> outputs;
   outputs.reserve(network.outputs.size());
-  for (const Id id : network.outputs) outputs.push_back(*facts[id].data);
+  for (const Id id : network.outputs) outputs.push_back(*tensors[id].data);
   return outputs;
 }
 

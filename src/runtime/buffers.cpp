@@ -104,7 +104,14 @@ std::unique_ptr<Buffer> Buffers::create(std::uint64_t size) {
     batch_.wait();
     create_segments();
   }
+  held_bytes_ += size;
+  peak_bytes_ = std::max(peak_bytes_, held_bytes_);
   return buffer;
+}
+
+void Buffers::reset_peak() {
+  while (!pool_.empty()) release_oldest();
+  peak_bytes_ = held_bytes_;
 }
 
 std::shared_ptr<Buffer> Buffers::lend(std::unique_ptr<Buffer> buffer) {
@@ -133,6 +140,7 @@ void Buffers::release_oldest() {
 
 void Buffers::release(std::unique_ptr<Buffer> buffer) {
   on_release_(*buffer);
+  if (!buffer->foreign) held_bytes_ -= buffer->size;
   if (!buffer->foreign && batch_.may_be_running(buffer->last_batch)) batch_.retire(buffer->size);
 }
 

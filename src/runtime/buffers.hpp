@@ -67,6 +67,12 @@ class Buffers {
   std::uint64_t segment_bytes() const { return segment_bytes_; }
   void set_segment_bytes(std::uint64_t bytes) { segment_bytes_ = bytes; }
 
+  /// The most that our buffers, pooled ones included, have held at once since `reset_peak`.
+  std::uint64_t peak_bytes() const { return peak_bytes_; }
+  std::uint64_t held_bytes() const { return held_bytes_; }
+  /// Empties the pool first.
+  void reset_peak();
+
   std::size_t pooled_buffers() const { return pool_.size(); }
   std::uint64_t pooled_bytes() const { return pooled_bytes_; }
 
@@ -84,6 +90,8 @@ class Buffers {
   std::vector<std::unique_ptr<Buffer>> pool_;  ///< the oldest first
   std::uint64_t pooled_bytes_ = 0;
   std::unordered_map<WGPUBuffer, std::weak_ptr<Buffer>> exposed_;
+  std::uint64_t held_bytes_ = 0;
+  std::uint64_t peak_bytes_ = 0;
   std::uint64_t last_id_ = 0;
   std::uint64_t segment_bytes_ = kSegmentBytes;
 };

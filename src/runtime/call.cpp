@@ -22,9 +22,9 @@ struct Call : Callee {
 };
 
 std::string operand_name(const Call& call, bool output, std::size_t index) {
-  if (call.network != nullptr) {
+  if (call.network() != nullptr) {
     const std::vector<std::string> names =
-        output ? call.network->output_names() : call.network->device_input_names();
+        output ? call.network()->output_names() : call.network()->device_input_names();
     return index < names.size() ? names[index] : "an operand";
   }
   const ops::Operator& op = ops::get_operator(call.op);
@@ -75,7 +75,7 @@ kernels::Target target_of(const Context& context, const Operands& operands, cons
 /// Everything that `plan_call` depends on, but for the device's limits and tuning.
 void write_key(std::string& text, const Call& call, const Operands& operands) {
   KeyWriter key(text);
-  key.add(call.op, call.network != nullptr ? call.network->serial : 0, call.shaders, call.attributes,
+  key.add(call.op, call.network() != nullptr ? call.network()->serial : 0, call.shaders, call.attributes,
           call.options.kernel.variant, call.options.kernel.tunables);
   for (const std::vector<Tensor>* side : {&call.inputs, &call.options.outputs}) {
     key.add(side->size());
@@ -96,8 +96,8 @@ kernels::Plan plan_call(const Context& context, const Call& call, const Operands
   target.kernel = call.options.kernel;
   target.tuning = &context.tuning;
 
-  const std::vector<TensorSpec> outputs = graph::infer(call.network, request);
-  if (graph::shares_input(call.network, request, target)) return {.outputs = outputs, .shares_input = true};
+  const std::vector<TensorSpec> outputs = graph::infer(call.network(), request);
+  if (graph::shares_input(call.network(), request, target)) return {.outputs = outputs, .shares_input = true};
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     with_context(operand_name(call, true, i), [&] {
       if (call.options.outputs.empty()) {
@@ -109,7 +109,7 @@ kernels::Plan plan_call(const Context& context, const Call& call, const Operands
       }
     });
   }
-  return graph::make_plan(call.network, request, target);
+  return graph::make_plan(call.network(), request, target);
 }
 
 void add_scratch(Context& context, Operands& operands, std::uint64_t bytes,
@@ -149,7 +149,7 @@ BoundCall bind_call(const std::shared_ptr<Context>& context, const Call& call) {
   with_context(call.op, [&] {
     if (!program)
       program = context->programs.insert(context->key, std::move(*plan),
-                                         call.network != nullptr ? call.network->serial : 0);
+                                         call.network() != nullptr ? call.network()->serial : 0);
     if (bound.outputs.empty() && program->plan.shares_input) {
       TensorState reshaped = Access::state(call.inputs[0]);
       reshaped.spec = program->plan.outputs[0];

@@ -48,6 +48,8 @@ struct TensorState {
   std::uint64_t offset = 0;
   Ints strides = {};    ///< in elements; empty means dense
   bool padded = false;  ///< the bytes after the last element belong to nobody
+  /// If set, reading the tensor calls it first. It throws if the result is known to be bad.
+  std::function<void()> check = {};
 };
 
 struct BoundCall {

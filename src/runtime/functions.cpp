@@ -1,7 +1,7 @@
 // The typed functions: each is one call by name.
 #include <wgops/wgops.hpp>
 
-#include "ops/resize.hpp"
+#include "ops/resample/resize.hpp"
 
 namespace wgops {
 namespace {

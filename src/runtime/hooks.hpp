@@ -8,27 +8,11 @@
 #include <vector>
 
 #include "kernels/plan.hpp"
-
-namespace wgops::graph {
-struct Network;
-}
+#include "runtime/call.hpp"
 
 /// What the harness and the tests need beyond the public API.
 namespace wgops::runtime {
 
-/// `Device::call` uses general shaders, and `Device::prepare` may specialise them for the extents.
-enum class Shaders { general, specialised };
-
-/// An operator by name, or else a graph, whose inputs are as `graph::resolve` takes them.
-struct Callee {
-  std::string_view op = "Model";
-  const graph::Network* network = nullptr;
-};
-
-std::vector<Tensor> call(const Device& device, const Callee& callee, const std::vector<Tensor>& inputs,
-                         const Attributes& attributes, const CallOptions& options);
-Prepared prepare(const Device& device, const Callee& callee, const std::vector<Tensor>& inputs,
-                 const Attributes& attributes, const CallOptions& options, Shaders shaders);
 const kernels::Plan& plan_of(const Prepared& call);
 /// The entries that `Device::load_tuning` has applied.
 kernels::Tuning tuning_of(const Device& device);

@@ -6,26 +6,19 @@
 #include "core/shape.hpp"
 #include "graph/network.hpp"
 #include "ops/host_operand.hpp"
-#include "runtime/context.hpp"
-#include "runtime/hooks.hpp"
+#include "runtime/call.hpp"
 
 namespace wgops {
 
 struct Model::State {
   State(Device on, Graph graph)
-      : device(std::move(on)), network(std::move(graph)), outputs(network.output_names()) {
-    for (const graph::Input& input : network.inputs) {
+      : device(std::move(on)),
+        callee{.model = runtime::load_network(device, graph::Network(std::move(graph)))},
+        outputs(callee.network()->output_names()) {
+    for (const graph::Input& input : callee.network()->inputs) {
       inputs.push_back(input);
       if (input.on_host) host_inputs.push_back(input.name);
     }
-  }
-  State(const State&) = delete;
-  State& operator=(const State&) = delete;
-
-  /// The device's caches would keep the weights.
-  ~State() {
-    network.constants.clear();
-    runtime::Access::context(device)->forget_network(network.serial);
   }
 
   /// The tensors that stay on the device, in order. The others' values go to `host_values`.
@@ -37,7 +30,7 @@ struct Model::State {
       fail("the model has no input '{}'; it has {}", name, fmt::join(known, ", "));
     }
     std::vector<Tensor> tensors;
-    for (const graph::Input& input : network.inputs) {
+    for (const graph::Input& input : callee.network()->inputs) {
       const auto found = given.find(input.name);
       if (found == given.end()) {
         if (!input.on_host) fail("input '{}' is missing", input.name);
@@ -55,7 +48,7 @@ struct Model::State {
   }
 
   Device device;
-  graph::Network network;
+  runtime::Callee callee;
   std::vector<Graph::Input> inputs;
   std::vector<std::string> outputs;
   std::vector<std::string> host_inputs;
@@ -72,14 +65,14 @@ std::vector<Tensor> Model::run(const NamedTensors& inputs, const Attributes& hos
                                const CallOptions& options) const {
   Attributes values = host_values;
   const std::vector<Tensor> tensors = state_->sort_inputs(inputs, values);
-  return runtime::call(state_->device, {.network = &state_->network}, tensors, values, options);
+  return runtime::call(state_->device, state_->callee, tensors, values, options);
 }
 
 Prepared Model::prepare(const NamedTensors& inputs, const Attributes& host_values,
                         const CallOptions& options) const {
   Attributes values = host_values;
   const std::vector<Tensor> tensors = state_->sort_inputs(inputs, values);
-  return runtime::prepare(state_->device, {.network = &state_->network}, tensors, values, options,
+  return runtime::prepare(state_->device, state_->callee, tensors, values, options,
                           runtime::Shaders::specialised);
 }
 

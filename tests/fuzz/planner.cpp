@@ -6,7 +6,7 @@
 #include "core/shape.hpp"
 #include "fuzz/targets.hpp"
 #include "ops/operator.hpp"
-#include "ops/resize.hpp"
+#include "ops/resample/resize.hpp"
 
 namespace wgops::fuzz {
 namespace {

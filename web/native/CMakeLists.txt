@@ -18,7 +18,7 @@ target_link_options(wgops_internal INTERFACE -Oz -fwasm-exceptions -Wno-version-
   -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sSTACK_SIZE=1MB)
 
 add_library(planning STATIC generated/shaders.inc)
-wgops_sources(planning ${src}/core ${src}/kernels ${src}/fusion ${src}/ops ${src}/graph)
+wgops_sources(planning ${src}/core ${src}/kernels ${src}/fusion ${src}/ops ${src}/graph ${src}/passes)
 
 # Apart from the rest of their folder, which would bring the CPU reference into the package.
 set(readers ${src}/cases/json.cpp ${src}/cases/operands.cpp ${src}/cases/read_nodes.cpp)

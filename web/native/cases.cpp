@@ -22,7 +22,7 @@ struct Current {
   bool sampled = false;
   std::vector<HostTensor> inputs;
   std::vector<HostTensor> expected;
-  std::vector<graph::Fact> facts;
+  std::vector<graph::TensorInfo> tensors;
 } current;
 
 std::string read_file(const Json& request) {
@@ -57,13 +57,13 @@ std::string open_case(const Json& request) {
                                  spec_json(test.request.inputs[i]), bytes_json(current.inputs[i].data)));
   }
   std::vector<std::string> constants;
-  if (test.network) current.facts = given_facts(*test.network, test.request);
-  for (graph::Id id = 0; id < current.facts.size(); ++id) {
-    const graph::Fact& fact = current.facts[id];
-    if (!fact.data) continue;
+  if (test.network) current.tensors = given_tensors(*test.network, test.request);
+  for (graph::Id id = 0; id < current.tensors.size(); ++id) {
+    const graph::TensorInfo& info = current.tensors[id];
+    if (!info.data) continue;
     constants.push_back(fmt::format(R"({{"name":{},"spec":{},"bytes":{}}})",
-                                    json_string(test.network->names[id]), spec_json(fact.spec),
-                                    bytes_json(fact.data->data)));
+                                    json_string(test.network->names[id]), spec_json(info.spec),
+                                    bytes_json(info.data->data)));
   }
   return fmt::format(
       R"({{"outline":{},"inputs":[{}],"constants":[{}],"outputs":{},"outputNames":{}}})",

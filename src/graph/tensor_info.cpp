@@ -71,7 +71,7 @@ void check_host_input(const Input& input, const TensorSpec& spec) {
                       to_string(spec), ops::kMaxHostOperandElements);
 }
 
-std::vector<Fact> given_facts(const Network& network, const Request& request) {
+std::vector<TensorInfo> given_tensors(const Network& network, const Request& request) {
   const std::vector<std::string> on_device = network.device_input_names();
   if (request.inputs.size() != on_device.size())
     fail("got {} inputs, but the model has {}", request.inputs.size(), on_device);
@@ -79,26 +79,26 @@ std::vector<Fact> given_facts(const Network& network, const Request& request) {
     const auto input = std::ranges::find(network.inputs, name, &Input::name);
     if (input == network.inputs.end() || !input->on_host) fail("'{}' is no input that the host reads", name);
   }
-  std::vector<Fact> facts(network.names.size());
-  for (const auto& [id, tensor] : network.constants) facts[id] = {tensor->spec, tensor};
+  std::vector<TensorInfo> tensors(network.names.size());
+  for (const auto& [id, tensor] : network.constants) tensors[id] = {tensor->spec, tensor};
   Symbols symbols;
   auto spec = request.inputs.begin();
   for (const Input& input : network.inputs) {
-    Fact& fact = facts[input.id];
-    if (input.on_host) fact.data = std::make_shared<const HostTensor>(host_input(input, request.attributes));
-    fact.spec = input.on_host ? fact.data->spec : *spec++;
-    check_declared(input, fact.spec, symbols);
+    TensorInfo& info = tensors[input.id];
+    if (input.on_host) info.data = std::make_shared<const HostTensor>(host_input(input, request.attributes));
+    info.spec = input.on_host ? info.data->spec : *spec++;
+    check_declared(input, info.spec, symbols);
   }
-  return facts;
+  return tensors;
 }
 
-Request node_request(const Network& network, const Node& node, const std::vector<Fact>& facts) {
+Request node_request(const Network& network, const Node& node, const std::vector<TensorInfo>& tensors) {
   return with_context(node.label, [&] {
     Request request{.op = std::string(node.op->id), .attributes = node.attributes};
-    for (const Id id : node.inputs) request.inputs.push_back(facts[id].spec);
+    for (const Id id : node.inputs) request.inputs.push_back(tensors[id].spec);
     for (const auto& [operand, id] : node.host_operands) {
-      if (facts[id].data) {
-        add_host_operand(request.attributes, *operand, *facts[id].data);
+      if (tensors[id].data) {
+        add_host_operand(request.attributes, *operand, *tensors[id].data);
       } else if (!operand->is_scalar) {
         fail<Unsupported>("the host must know {}, but '{}' takes more than arithmetic on at most {} numbers",
                           operand->name, network.names[id], ops::kMaxHostOperandElements);

@@ -1,4 +1,4 @@
-#include "ops/resize.hpp"
+#include "ops/resample/resize.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "fusion/folder.hpp"
+#include "fusion/host_evaluator.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -98,7 +98,7 @@ std::optional<std::uint64_t> step_bits(const kernels::Step& step, const std::vec
 
 }  // namespace
 
-std::uint64_t Folder::leaf_bits(const Leaf& leaf, const Ints& point) const {
+std::uint64_t HostEvaluator::leaf_bits(const Leaf& leaf, const Ints& point) const {
   for (std::size_t axis = 0; axis < point.size(); ++axis) {
     if (point[axis] < leaf.axes[axis].begin || point[axis] >= leaf.axes[axis].end) return 0;
   }
@@ -118,7 +118,7 @@ std::uint64_t Folder::leaf_bits(const Leaf& leaf, const Ints& point) const {
   return read(place);
 }
 
-std::optional<HostTensor> Folder::evaluate(const Value& value) {
+std::optional<HostTensor> HostEvaluator::evaluate(const Value& value) {
   const kernels::Expression& expression = value.expression;
   HostTensor result(value.spec);
   Ints point(expression.space.size(), 0);
@@ -140,17 +140,17 @@ std::optional<HostTensor> Folder::evaluate(const Value& value) {
   return failed_ ? std::nullopt : std::optional(std::move(result));
 }
 
-Value Folder::materialize(const Value& value) {
+Value HostEvaluator::materialize(const Value& value) {
   return loaded(keep(std::make_shared<const HostTensor>(evaluate(value).value_or(HostTensor(value.spec)))),
                 value.spec.shape);
 }
 
-Value Folder::resample(const Value& /*value*/, const ResizeSpec& /*spec*/, const TensorSpec& result) {
+Value HostEvaluator::resample(const Value& /*value*/, const ResizeSpec& /*spec*/, const TensorSpec& result) {
   failed_ = true;
   return filled(result, 0);
 }
 
-kernels::View Folder::keep(std::shared_ptr<const HostTensor> tensor) {
+kernels::View HostEvaluator::keep(std::shared_ptr<const HostTensor> tensor) {
   const TensorSpec spec = tensor->spec;
   tensors_.push_back(std::move(tensor));
   return {{kernels::SlotKind::constant, static_cast<std::uint32_t>(tensors_.size() - 1)},

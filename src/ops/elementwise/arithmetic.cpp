@@ -12,8 +12,6 @@
 namespace wgops::ops {
 namespace {
 
-using fusion::Value;
-
 struct Domain {
   std::string_view text;
   bool (*holds)(DType);

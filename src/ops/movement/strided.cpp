@@ -66,11 +66,6 @@ Values lower_slice(const Call& call) {
   return {value};
 }
 
-std::size_t split_axis(const Request& request) {
-  return resolve_axis("axis", get_int(request.attributes, "axis").value_or(0),
-                      request.inputs[0].shape.size());
-}
-
 Ints split_lengths(const Request& request, std::int64_t extent) {
   Ints lengths = get_ints(request.attributes, "split").value_or(Ints{});
   const std::optional<std::int64_t> asked = get_int(request.attributes, "num_outputs");
@@ -92,7 +87,7 @@ Ints split_lengths(const Request& request, std::int64_t extent) {
 }
 
 Specs infer_split(const Request& request) {
-  const std::size_t axis = split_axis(request);
+  const std::size_t axis = first_input_axis(request);
   Specs outputs;
   for (const std::int64_t length : split_lengths(request, request.inputs[0].shape[axis]))
     outputs.emplace_back(request.inputs[0]).shape[axis] = length;
@@ -100,7 +95,7 @@ Specs infer_split(const Request& request) {
 }
 
 Values lower_split(const Call& call) {
-  const std::size_t axis = split_axis(call.request);
+  const std::size_t axis = first_input_axis(call.request);
   const fusion::Value input = aligned(call.lowering, call.inputs[0], axis);
   Values parts;
   std::int64_t start = 0;

@@ -1,4 +1,3 @@
-// Operators that choose each element's source: by its position, or by an index.
 #include <algorithm>
 #include <array>
 #include <numeric>
@@ -13,28 +12,6 @@
 
 namespace wgops::ops {
 namespace {
-
-using fusion::Value;
-
-std::size_t axis_of(const Request& request) {
-  return resolve_axis("axis", get_int(request.attributes, "axis").value_or(0),
-                      request.inputs[0].shape.size());
-}
-
-Specs infer_concat(const Request& request) {
-  if (!request.attributes.contains("axis")) fail("axis is missing");
-  check_same_dtype(request);
-  const std::size_t axis = axis_of(request);
-  TensorSpec result = request.inputs[0];
-  for (std::size_t i = 1; i < request.inputs.size(); ++i) {
-    Shape shape = request.inputs[i].shape;
-    if (shape.size() == result.shape.size()) result.shape[axis] = shape[axis] += result.shape[axis];
-    if (shape != result.shape)
-      fail("inputs_0 {} and inputs_{} {} may differ only on axis {}", request.inputs[0].shape, i,
-           request.inputs[i].shape, axis);
-  }
-  return {result};
-}
 
 enum class PadMode { constant, reflect, edge, wrap };
 
@@ -129,51 +106,10 @@ Values lower_pad(const Call& call) {
   return {value};
 }
 
-Specs infer_gather(const Request& request) {
-  const TensorSpec& indices = request.inputs[1];
-  if (indices.dtype != DType::int32 && indices.dtype != DType::int64)
-    fail("indices is {}, but must be int32 or int64", dtype_name(indices.dtype));
-  TensorSpec result = request.inputs[0];
-  Shape& shape = result.shape;
-  shape.insert(shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(axis_of(request))),
-               indices.shape.begin(), indices.shape.end());
-  return {result};
-}
-
-/// The diagonal, held to where it still matters, and whether what lies above it is kept.
-std::pair<std::int64_t, bool> triangle_of(const Request& request) {
-  const Shape& shape = request.inputs[0].shape;
-  if (shape.size() < 2) fail("input is {}, but must have two axes or more", to_string(request.inputs[0]));
-  const auto k = static_cast<std::int64_t>(get_element(request.attributes, "k", DType::int64).value_or(0));
-  return {std::clamp(k, -shape[shape.size() - 2], shape.back()),
-          !request.attributes.contains("upper") || get_flag(request.attributes, "upper")};
-}
-
-Values lower_trilu(const Call& call) {
-  const auto [k, upper] = triangle_of(call.request);
-  const TensorSpec& spec = call.result();
-  const Shape matrix(spec.shape.end() - 2, spec.shape.end());
-  const Value above = fusion::coordinates(matrix, {-1, 1}, -k);
-  const Value kept = apply(call.lowering, upper ? "greater_equal" : "less_equal", {DType::boolean, matrix},
-                           {above, fusion::filled({above.spec.dtype}, 0)});
-  return {apply(call.lowering, "select", spec, {kept, call.inputs[0], fusion::filled({spec.dtype}, 0)})};
-}
-
 }  // namespace
 
-Operators choosing_operators() {
+Operators pad_operators() {
   return {
-      {.id = "ai.onnx.Concat",
-       .summary = "Joins tensors along one axis.",
-       .dtypes = "all",
-       .inputs = {{"inputs", "", "of one dtype, and of one shape but for that axis", true}},
-       .outputs = {{"concat_result", "y", "the rank of the inputs"}},
-       .attributes = {{"axis", "integer"}},
-       .infer = infer_concat,
-       .lower =
-           [](const Call& call) {
-             return Values{concat(call.lowering, call.inputs, axis_of(call.request))};
-           }},
       {.id = "ai.onnx.Pad",
        .summary = "Adds elements at the ends of axes. Negative pads first take some away.",
        .dtypes = "all",
@@ -186,33 +122,6 @@ Operators choosing_operators() {
                       {"mode", "constant (default), reflect, edge or wrap"}},
        .infer = infer_pad,
        .lower = lower_pad},
-      {.id = "ai.onnx.Gather",
-       .summary = "Takes slices along one axis by index. An index out of range gives zeros.",
-       .dtypes = "all",
-       .inputs = {{"data", "x", "any rank but 0"},
-                  {"indices", "", "int32 or int64; negative ones count from the end"}},
-       .outputs = {{"output", "y", "the shape of data, with that of indices in place of the axis"}},
-       .attributes = {{"axis", "integer (default 0)"}},
-       .infer = infer_gather,
-       .lower =
-           [](const Call& call) {
-             return Values{
-                 gather(call.lowering, call.inputs[0], call.inputs[1], axis_of(call.request), call.result())};
-           },
-       .reads_memory = true},
-      {.id = "ai.onnx.Trilu",
-       .summary = "Keeps a triangle of each matrix, and zeroes the rest.",
-       .dtypes = "all",
-       .inputs = {{"input", "x", "matrices in the last two axes"}},
-       .outputs = {{"output", "y", "the shape of input"}},
-       .attributes = {{"k", "integer: the diagonal at the triangle's edge, counted upward (default 0)", true},
-                      {"upper", "1 (default) keeps what is above it, and 0 what is below"}},
-       .infer =
-           [](const Request& request) {
-             triangle_of(request);
-             return request.inputs;
-           },
-       .lower = lower_trilu},
   };
 }
 

@@ -9,11 +9,12 @@ namespace wgops::fusion {
 
 /// Lowers to the host, for the arithmetic on shapes that planning depends on. Its values are a few elements
 /// each.
-class Folder final : public Lowering {
+class HostEvaluator final : public Lowering {
  public:
   /// Nothing if the value took a function that only the GPU has.
   std::optional<HostTensor> evaluate(const Value& value);
 
+  bool computes_float64() const override { return true; }
   Value materialize(const Value& value) override;
   bool affordable(std::span<const kernels::Leaf> /*leaves*/) const override { return true; }
   Ints lookup_cuts(const kernels::Leaf& leaf) const override { return {0, leaf.lookup->count}; }

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <wgops/device.hpp>
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "runtime/loaded_network.hpp"
+
+namespace wgops::runtime {
+
+/// `Device::call` uses general shaders, and `Device::prepare` may specialise them for the extents.
+enum class Shaders { general, specialised };
+
+/// An operator by name, or else a model, whose inputs are as `graph::resolve` takes them.
+struct Callee {
+  std::string_view op = "Model";
+  std::shared_ptr<const LoadedNetwork> model = {};
+
+  const graph::Network* network() const { return model ? &model->network : nullptr; }
+};
+
+std::vector<Tensor> call(const Device& device, const Callee& callee, const std::vector<Tensor>& inputs,
+                         const Attributes& attributes, const CallOptions& options);
+Prepared prepare(const Device& device, const Callee& callee, const std::vector<Tensor>& inputs,
+                 const Attributes& attributes, const CallOptions& options, Shaders shaders);
+
+}  // namespace wgops::runtime

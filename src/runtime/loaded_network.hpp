@@ -1,0 +1,30 @@
+#pragma once
+
+#include <wgops/model.hpp>
+
+#include <memory>
+#include <vector>
+
+#include "graph/network.hpp"
+
+namespace wgops::runtime {
+
+/// A network that the passes have rewritten, with its weights on a device. Its inputs and outputs are those
+/// of the network that was loaded.
+struct LoadedNetwork {
+  LoadedNetwork(Device on, graph::Network rewritten, OnProgress callback);
+  LoadedNetwork(const LoadedNetwork&) = delete;
+  LoadedNetwork& operator=(const LoadedNetwork&) = delete;
+  /// Takes its plans out of the device's caches.
+  ~LoadedNetwork();
+
+  Device device;
+  graph::Network network;
+  OnProgress on_progress;  ///< hears of the shaders that its runs compile
+};
+
+/// Give it the only copy of `network`, and each weight's host memory is freed once the GPU has it.
+std::shared_ptr<const LoadedNetwork> load_network(const Device& device, graph::Network network,
+                                                  OnProgress on_progress = {});
+
+}  // namespace wgops::runtime
