@@ -49,10 +49,12 @@ struct Options {
   std::vector<std::string> inputs;  ///< NAME=FILE
   std::vector<std::string> attributes;
   std::vector<std::string> outputs;
+  bool check_indices = false;
 };
 
 Status list_devices(const Options& options, Console& console);
 Status list_operators(const Options& options, Console& console);
+Status info(const Options& options, Console& console);
 Status run(const Options& options, Console& console);
 /// Not for users: it is how the Python package reads a model.
 Status stream_graph(const Options& options, Console& console);

@@ -27,6 +27,7 @@ class Grammar {
     app_.get_formatter()->enable_footer_formatting(false);
     add_device(app_);
     add_lists();
+    add_info();
     add_run();
     add_test();
     add_bench();
@@ -118,6 +119,15 @@ class Grammar {
         ->type_name("");
   }
 
+  void add_info() {
+    CLI::App& command = add_command("info", info, "Show what a model takes, gives and needs, with no GPU",
+                                    "wgops info model.onnx");
+    command.add_option("MODEL", options_.op, "A .onnx model, or - for standard input")
+        ->type_name("")
+        ->required();
+    command.add_flag("--json", options_.as_json, "Print it as JSON");
+  }
+
   void add_run() {
     CLI::App& command = add_command("run", run, "Run an operator or a model on .npy files and pictures",
                                     "wgops run Transpose -i x=in.npy -a perm=[1,0] -o y=out.npy");
@@ -126,11 +136,17 @@ class Grammar {
                    "An input, as .npy, PNG, JPEG or ONNX's .pb", true);
     add_repeatable(command, "-a,--attribute", options_.attributes, "NAME=VALUE",
                    "An attribute: JSON or a bare word", true);
-    add_repeatable(command, "-o,--output", options_.outputs, "NAME=FILE", "An output, as .npy or .png", true);
+    add_repeatable(command, "-o,--output", options_.outputs, "NAME=FILE",
+                   "An output, or any tensor of a model, as .npy, .png or .pb", true);
     command.get_option("--output")->required();
+    command.add_flag("--check-indices", options_.check_indices,
+                     "Make a Gather index out of range an error, not a warning");
     add_kernel_options(command);
     add_tuning(command);
-    add_command("stream-graph", stream_graph, "", "").group("")->add_option("MODEL", options_.op)->required();
+
+    CLI::App& stream = *add_command("stream-graph", stream_graph, "", "").group("");
+    stream.add_option("MODEL", options_.op)->required();
+    stream.add_option("OUTPUT", options_.outputs);
   }
 
   void add_test() {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -47,10 +48,15 @@ struct Graph {
     std::vector<Subgraph> graph_attributes = {};
   };
 
-  std::vector<Input> inputs = {};
+  std::vector<Input> inputs = {};  ///< a constant of the same name is an input's default
   std::vector<Constant> constants = {};
   std::vector<Node> nodes = {};  ///< each after those that it reads
   std::vector<std::string> outputs = {};
+
+  // These only describe the graph's file.
+  std::vector<Input> declared_outputs = {};
+  std::map<std::string, std::int64_t> opsets = {};  ///< by domain
+  std::vector<std::string> notices = {};            ///< such as that an opset is newer than wgops knows
 };
 
 }  // namespace wgops

@@ -195,7 +195,7 @@ Graph read_graph(onnx::ModelProto& model, const fs::path& folder) {
 }  // namespace
 }  // namespace wgops::io
 
-wgops::Graph wgops::read_onnx(const std::filesystem::path& file) {
+wgops::Graph wgops::read_onnx(const std::filesystem::path& file, const ModelOptions& /*options*/) {
   return with_context(file.string(), [&] {
     onnx::ModelProto model;
     io::read_proto(file, model, "an ONNX model");
@@ -203,7 +203,8 @@ wgops::Graph wgops::read_onnx(const std::filesystem::path& file) {
   });
 }
 
-wgops::Model wgops::Model::load(const Device& device, const std::filesystem::path& file) {
-  Graph graph = read_onnx(file);
-  return with_context(file.string(), [&] { return Model(device, std::move(graph)); });
+wgops::Model wgops::Model::load(const Device& device, const std::filesystem::path& file,
+                                const ModelOptions& options) {
+  Graph graph = read_onnx(file, options);
+  return with_context(file.string(), [&] { return Model(device, std::move(graph), options); });
 }

@@ -54,7 +54,7 @@ struct Model::State {
   std::vector<std::string> host_inputs;
 };
 
-Model::Model(const Device& device, Graph graph)
+Model::Model(const Device& device, Graph graph, const ModelOptions& /*options*/)
     : state_(std::make_shared<const State>(device, std::move(graph))) {}
 
 const std::vector<Graph::Input>& Model::inputs() const { return state_->inputs; }
