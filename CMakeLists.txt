@@ -58,8 +58,8 @@ target_include_directories(wgops PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
                            PRIVATE "${PROJECT_BINARY_DIR}/generated")
 target_link_libraries(wgops PUBLIC WgpuNative::WgpuNative PRIVATE $<BUILD_INTERFACE:pantor::inja>)
 wgops_precompile(wgops wgops)
-set_source_files_properties(src/core/fmt.cpp src/kernels/plan_json.cpp src/kernels/render.cpp src/runtime/tuning.cpp
-  PROPERTIES COMPILE_OPTIONS "${wgops_light_optimisation}" SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(src/core/fmt.cpp src/core/json.cpp src/core/graph_json.cpp src/kernels/plan_json.cpp
+  src/kernels/render.cpp src/runtime/tuning.cpp PROPERTIES COMPILE_OPTIONS "${wgops_light_optimisation}" SKIP_PRECOMPILE_HEADERS ON)
 
 if(WGOPS_BUILD_CLI OR WGOPS_BUILD_TESTS)
   wgops_support_library(wgops_cases src/cases src/reference)

@@ -74,7 +74,7 @@ Destinations open_outputs(const Options& options, const std::optional<Graph>& mo
     const auto [name, file] = split_assignment("-o", assignment);
     const std::size_t position =
         model ? with_context(options.op, [&] { return io::output_position(*model, name); })
-              : cases::output_position(ops::get_operator(options.op), name);
+              : ops::output_position(ops::get_operator(options.op), name);
     if (is_picture_name(file) && extension_of(file) != ".png")
       fail<Unsupported>("{}: pictures are written as .png", file);
     if (std::ranges::count(destinations.positions, position) > 0) fail("-o {} is given twice", name);

@@ -14,7 +14,6 @@
 namespace wgops::cases {
 
 inline constexpr std::size_t kMaxCaseFileBytes = std::size_t{64} << 20;
-inline constexpr std::size_t kMaxJsonDepth = 64;
 inline constexpr std::size_t kMaxCasesInFile = 100000;
 /// Both the names in `tunables` or `tunableSpace`, and the values of one name.
 inline constexpr std::size_t kMaxTunables = 64;

@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cases/json.hpp"
 #include "cases/load.hpp"
 #include "cases/metric.hpp"
 #include "cases/operands.hpp"
 #include "cases/read_graph.hpp"
-#include "cases/read_nodes.hpp"
 #include "core/fail.hpp"
+#include "core/graph_json.hpp"
+#include "core/json.hpp"
 #include "graph/plan.hpp"
 
 namespace wgops::cases {
@@ -55,10 +55,10 @@ bool fits(const ops::Operator& op, const Json& entry) {
   std::size_t inputs = 0;
   for (const std::string& name : entry.at("inputs").keys()) {
     if (find_host_operand(op, name) != nullptr) continue;
-    if (!find_operand(op.inputs, name)) return false;
+    if (!find_input(op, name)) return false;
     ++inputs;
   }
-  const auto is_output = [&](const std::string& name) { return find_operand(op.outputs, name).has_value(); };
+  const auto is_output = [&](const std::string& name) { return find_output(op, name).has_value(); };
   const bool repeats = !op.inputs.empty() && op.inputs[0].repeats;
   return (inputs == op.inputs.size() || (repeats && inputs > 0)) &&
          std::ranges::all_of(entry.at("outputs").keys(), is_output);

@@ -2,8 +2,8 @@
 
 #include <wgops/graph.hpp>
 
-#include "cases/json.hpp"
 #include "cases/read_tensor.hpp"
+#include "core/json.hpp"
 
 namespace wgops::cases {
 

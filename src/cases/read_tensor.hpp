@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "cases/fill.hpp"
-#include "cases/json.hpp"
+#include "core/json.hpp"
 
 namespace wgops::cases {
 

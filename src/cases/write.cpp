@@ -3,8 +3,8 @@
 
 #include "cases/case.hpp"
 #include "cases/element_text.hpp"
-#include "cases/json.hpp"
 #include "core/fail.hpp"
+#include "core/json.hpp"
 #include "ops/host_operand.hpp"
 
 namespace wgops::cases {

@@ -28,7 +28,7 @@ std::string graph_name(const Graph& graph, const std::string& name) {
   if (has_input(graph, name) || has_constant(graph, name)) return name;
   if (graph.nodes.size() == 1) {
     const Graph::Node& node = graph.nodes[0];
-    const std::optional<std::size_t> position = cases::find_node_input(ops::get_operator(node.op), name);
+    const std::optional<std::size_t> position = find_node_input(ops::get_operator(node.op), name);
     if (position && *position < node.inputs.size() && !node.inputs[*position].empty())
       return node.inputs[*position];
   }
@@ -149,7 +149,7 @@ std::size_t output_position(const Graph& graph, std::string_view name) {
   auto found = std::ranges::find(graph.outputs, name);
   if (found == graph.outputs.end() && graph.nodes.size() == 1) {
     const Graph::Node& node = graph.nodes[0];
-    const std::optional<std::size_t> position = cases::find_operand(ops::get_operator(node.op).outputs, name);
+    const std::optional<std::size_t> position = find_output(ops::get_operator(node.op), name);
     if (position && *position < node.outputs.size())
       found = std::ranges::find(graph.outputs, node.outputs[*position]);
   }

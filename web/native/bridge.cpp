@@ -8,12 +8,12 @@ namespace wgops::web {
 namespace {
 
 std::string error_json(std::string_view type, std::string_view message) {
-  return fmt::format(R"({{"error":"{}","message":{}}})", type, cases::json_string(message));
+  return fmt::format(R"({{"error":"{}","message":{}}})", type, json_string(message));
 }
 
 /// An exception that escaped into JavaScript would leave the stack where it was.
 std::string reply_to(std::string_view text) try {
-  const cases::Json request = cases::Json::parse(text);
+  const Json request = Json::parse(text);
   return fmt::format(R"({{"value":{}}})", answer(request.at("method").string(), request));
 } catch (const Unsupported& error) {
   return error_json("Unsupported", error.what());
@@ -30,7 +30,7 @@ std::string bytes_json(std::span<const std::byte> bytes) {
                      bytes.size());
 }
 
-std::span<const std::byte> bytes_of(const cases::Json& place) {
+std::span<const std::byte> bytes_of(const Json& place) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): it came from `allocate`
   return {reinterpret_cast<const std::byte*>(place.at("address").integer()),
           static_cast<std::size_t>(place.at("size").integer())};
@@ -38,10 +38,6 @@ std::span<const std::byte> bytes_of(const cases::Json& place) {
 
 std::string spec_json(const TensorSpec& spec) {
   return fmt::format(R"({{"dtype":"{}","shape":{}}})", dtype_name(spec.dtype), spec.shape);
-}
-
-TensorSpec spec_of(const cases::Json& tensor) {
-  return {parse_dtype(tensor.at("dtype").string()), tensor.at("shape").integers()};
 }
 
 }  // namespace wgops::web

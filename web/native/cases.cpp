@@ -11,8 +11,6 @@ namespace wgops::web {
 namespace {
 
 using cases::Case;
-using cases::Json;
-using cases::json_string;
 
 std::vector<Case> file_cases;
 
@@ -29,7 +27,7 @@ std::string read_file(const Json& request) {
   const std::span<const std::byte> bytes = bytes_of(request.at("text"));
   file_cases = cases::parse_cases({reinterpret_cast<const char*>(bytes.data()), bytes.size()},
                                   '/' + request.at("name").string(), {.is_tunable = kernels::is_tunable});
-  return list_json(file_cases, [](const Case& test) {
+  return json_list(file_cases, [](const Case& test) {
     return fmt::format(R"({{"op":{},"name":{}}})", json_string(test.request.op), json_string(test.name));
   });
 }
@@ -68,8 +66,8 @@ std::string open_case(const Json& request) {
   return fmt::format(
       R"({{"outline":{},"inputs":[{}],"constants":[{}],"outputs":{},"outputNames":{}}})",
       json_string(outline(test)), fmt::join(inputs, ","), fmt::join(constants, ","),
-      list_json(test.request.outputs, spec_json),
-      list_json(test.network ? test.network->output_names() : std::vector<std::string>{}, json_string));
+      json_list(test.request.outputs, spec_json),
+      json_list(test.network ? test.network->output_names() : std::vector<std::string>{}, json_string));
 }
 
 std::string check_output(const Json& request) {

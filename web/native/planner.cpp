@@ -4,14 +4,11 @@
 
 #include "bridge.hpp"
 #include "cases/operands.hpp"
-#include "cases/read_nodes.hpp"
+#include "core/graph_json.hpp"
 #include "graph/plan.hpp"
 
 namespace wgops::web {
 namespace {
-
-using cases::Json;
-using cases::json_string;
 
 std::map<std::int64_t, graph::Network> networks;
 kernels::Plan last_plan;
@@ -33,7 +30,7 @@ Limits read_limits(const Json& limits) {
 void read_operands(const Json& list, ops::Specs& specs, std::vector<kernels::Placement>& places) {
   for (std::size_t i = 0; i < list.size(); ++i) {
     const Json operand = list.item(i);
-    specs.push_back(spec_of(operand));
+    specs.push_back(read_spec(operand));
     places.push_back({static_cast<int>(operand.at("buffer").integer()),
                       static_cast<std::uint64_t>(operand.at("offset").integer()),
                       static_cast<std::uint64_t>(operand.at("capacity").integer())});
@@ -60,7 +57,7 @@ std::string dispatch_json(const kernels::Dispatch& dispatch) {
                      json_string(dispatch.shader_key), dispatch.grid_x, dispatch.grid_y,
                      bytes_json(std::as_bytes(std::span(dispatch.parameters))),
                      bytes_json(std::as_bytes(std::span(dispatch.table))),
-                     list_json(dispatch.bindings, binding_json));
+                     json_list(dispatch.bindings, binding_json));
 }
 
 std::string plan(const Json& given) {
@@ -87,9 +84,9 @@ std::string plan(const Json& given) {
   };
   return fmt::format(
       R"({{"outputs":{},"sharesInput":{},"variant":"{}","scratchBytes":{},"temporaries":{},"constants":{},"dispatches":{}}})",
-      list_json(last_plan.outputs, spec_json), last_plan.shares_input, last_plan.main_stage().variant,
-      last_plan.scratch_bytes, last_plan.temporaries, list_json(last_plan.constants, constant_json),
-      list_json(last_plan.dispatches, dispatch_json));
+      json_list(last_plan.outputs, spec_json), last_plan.shares_input, last_plan.main_stage().variant,
+      last_plan.scratch_bytes, last_plan.temporaries, json_list(last_plan.constants, constant_json),
+      json_list(last_plan.dispatches, dispatch_json));
 }
 
 Graph read_graph(const Json& given) {
@@ -108,7 +105,7 @@ Graph read_graph(const Json& given) {
   const Json constants = given.at("constants");
   for (const std::string& name : constants.keys()) {
     const std::span<const std::byte> bytes = bytes_of(constants.at(name));
-    graph.constants.push_back({name, spec_of(constants.at(name)), {bytes.begin(), bytes.end()}});
+    graph.constants.push_back({name, read_spec(constants.at(name)), {bytes.begin(), bytes.end()}});
   }
   return graph;
 }
@@ -116,7 +113,7 @@ Graph read_graph(const Json& given) {
 std::string load_network(const Json& given) {
   graph::Network network(read_graph(given));
   const auto serial = static_cast<std::int64_t>(network.serial);
-  const std::string inputs = list_json(network.inputs, [](const graph::Input& input) {
+  const std::string inputs = json_list(network.inputs, [](const graph::Input& input) {
     return fmt::format(R"({{"name":{},"onHost":{}}})", json_string(input.name), input.on_host);
   });
   networks.emplace(serial, std::move(network));
@@ -127,12 +124,12 @@ std::string load_network(const Json& given) {
 std::string match_operands(const Json& given) {
   const ops::Operator& op = ops::get_operator(given.at("op").string());
   const std::vector<std::string> names = read_names(given.at("names"));
-  const std::string on_device = list_json(cases::match_inputs(op, names),
+  const std::string on_device = json_list(cases::match_inputs(op, names),
                                           [&](std::size_t position) { return json_string(names[position]); });
   std::vector<std::string> on_host;
   std::ranges::copy_if(names, std::back_inserter(on_host),
                        [&](const std::string& name) { return find_host_operand(op, name) != nullptr; });
-  return fmt::format(R"({{"onDevice":{},"onHost":{}}})", on_device, list_json(on_host, json_string));
+  return fmt::format(R"({{"onDevice":{},"onHost":{}}})", on_device, json_list(on_host, json_string));
 }
 
 /// The attributes that a call's host operands stand for. Strings keep the numbers that JSON would lose.
@@ -142,7 +139,7 @@ std::string host_attributes(const Json& given) {
   Attributes attributes;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const Json operand = operands.item(i);
-    HostTensor tensor(spec_of(operand));
+    HostTensor tensor(read_spec(operand));
     std::ranges::copy(bytes_of(operand), tensor.data.begin());
     add_host_operand(attributes, *find_host_operand(op, operand.at("name").string()), tensor);
   }
@@ -150,9 +147,9 @@ std::string host_attributes(const Json& given) {
   for (const auto& [name, value] : attributes) {
     std::string text;
     if (const auto* ints = std::get_if<Ints>(&value)) {
-      text = list_json(*ints, [](std::int64_t number) { return fmt::format(R"("{}")", number); });
+      text = json_list(*ints, [](std::int64_t number) { return fmt::format(R"("{}")", number); });
     } else if (const auto* floats = std::get_if<Floats>(&value)) {
-      text = list_json(*floats, [](double number) { return fmt::format(R"("{:.17e}")", number); });
+      text = json_list(*floats, [](double number) { return fmt::format(R"("{:.17e}")", number); });
     } else {
       text = json_string(std::get<std::string>(value));
     }
@@ -174,7 +171,7 @@ std::string answer(std::string_view method, const Json& request) {
   if (method == "shader") return json_string(kernels::render_shader(request.at("key").string()));
   if (method == "operator") return describe_operator(ops::get_operator(request.at("op").string()));
   if (method == "operators")
-    return list_json(ops::all_operators(), [](const ops::Operator* op) { return json_string(op->id); });
+    return json_list(ops::all_operators(), [](const ops::Operator* op) { return json_string(op->id); });
   if (method == "match") return match_operands(request);
   if (method == "attributes") return host_attributes(request);
   if (method == "load") return load_network(request);

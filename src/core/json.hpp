@@ -10,7 +10,9 @@
 #include <string_view>
 #include <vector>
 
-namespace wgops::cases {
+namespace wgops {
+
+inline constexpr std::size_t kMaxJsonDepth = 64;
 
 /// A value in a JSON document, with its path. Accessors throw errors that name the field and the value.
 /// It also confines the JSON library, which is slow to compile, to one file.
@@ -45,7 +47,7 @@ class Json {
   __int128 whole() const;
   std::int64_t integer() const;
   Ints integers() const;
-  Attribute attribute() const;
+  Attribute attribute(std::size_t longest_list = 1024) const;
 
   /// The value's text, cut short if it is long.
   std::string excerpt() const;
@@ -64,4 +66,21 @@ class Json {
 /// `text` as a JSON string.
 std::string json_string(std::string_view text);
 
-}  // namespace wgops::cases
+/// A JSON array of `to_json` of each item.
+template <class Items, class ToJson>
+std::string json_list(const Items& items, ToJson to_json) {
+  std::string list;
+  for (const auto& item : items) list += (list.empty() ? "" : ",") + to_json(item);
+  return '[' + list + ']';
+}
+
+/// A JSON object of a map's keys and `to_json` of each value.
+template <class Map, class ToJson>
+std::string json_object(const Map& map, ToJson to_json) {
+  std::string members;
+  for (const auto& [key, value] : map)
+    members += (members.empty() ? "" : ",") + json_string(key) + ':' + to_json(value);
+  return '{' + members + '}';
+}
+
+}  // namespace wgops

@@ -1,4 +1,4 @@
-#include "cases/json.hpp"
+#include "core/json.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -8,11 +8,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "cases/load.hpp"
-#include "cases/operands.hpp"
 #include "core/fail.hpp"
 
-namespace wgops::cases {
+namespace wgops {
 namespace {
 
 using nlohmann::json;
@@ -170,15 +168,14 @@ Ints Json::integers() const {
   return values;
 }
 
-Attribute Json::attribute() const {
+Attribute Json::attribute(std::size_t longest_list) const {
   if (value_->is_boolean()) return std::int64_t{flag()};
   if (is_int64(*value_)) return integer();
   if (value_->is_number() || *value_ == "NaN" || *value_ == "Infinity" || *value_ == "-Infinity")
     return number();
   if (is_string()) return string();
   if (!is_array()) must_be("a number, a string or a list of numbers");
-  if (size() > ops::kMaxHostOperandElements)
-    must_be(fmt::format("a list of at most {} numbers", ops::kMaxHostOperandElements));
+  if (size() > longest_list) must_be(fmt::format("a list of at most {} numbers", longest_list));
   const auto is_integer = [](const json& value) { return is_int64(value) || from_text<std::int64_t>(value); };
   if (std::all_of(value_->begin(), value_->end(), is_integer)) return integers();
   Floats values(size());
@@ -198,4 +195,4 @@ void Json::must_be(std::string_view what) const {
 
 std::string json_string(std::string_view text) { return dump(text); }
 
-}  // namespace wgops::cases
+}  // namespace wgops

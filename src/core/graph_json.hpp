@@ -1,0 +1,31 @@
+#pragma once
+
+#include <wgops/graph.hpp>
+
+#include <functional>
+
+#include "core/json.hpp"
+
+/// The one JSON form of a graph, which case files, the web package and the Python package share:
+///
+///     {"inputs": {NAME: {"dtype", "shape"}}, "constants": {NAME: {"dtype", "shape", ...}},
+///      "nodes": [{"op", "inputs", "outputs", "attrs", "name", "tensors", "graphs"}], "outputs": [NAME]}
+///
+/// Where their order matters, tensors are a list, each with its "name". A constant's bytes travel apart.
+namespace wgops {
+
+std::vector<std::string> read_names(const std::optional<Json>& list);
+/// An object's members as attributes. Empty if there is no object.
+Attributes read_attributes(const std::optional<Json>& object);
+/// {"dtype", "shape"}.
+TensorSpec read_spec(const Json& tensor);
+
+using ReadBytes = std::function<std::vector<std::byte>(const Json& constant, const TensorSpec& spec)>;
+Graph graph_from_json(const Json& graph, const ReadBytes& read_bytes);
+
+std::string json_attribute(const Attribute& value);
+std::string json_shape(const std::optional<std::vector<Dimension>>& shape);
+/// On one line. Adds the constants to `constants` in the order in which `graph_from_json` asks for them.
+std::string graph_to_json(const Graph& graph, std::vector<const Graph::Constant*>& constants);
+
+}  // namespace wgops
