@@ -65,7 +65,8 @@ fn pack_float16(a: f32, b: f32) -> u32 {
 {% endif %}
 {% if "uint8" in formats or "int8" in formats or "uint16" in formats or "int16" in formats or "bool" in formats %}
 // Integers pass through the mantissa of a large float: many GPUs add four times as fast as they convert. The
-// opaque zero puts the exponent in a register, so that masking and merging are one instruction.
+// opaque zero puts the exponent in a register, so that masking and merging are one instruction. These two end in
+// a subtraction, which a compiler may merge with a sum that follows, and so round that sum to whole numbers.
 fn byte_value(word: u32, k: u32, zero: f32) -> f32 {
   let pair = word >> (8u * (k & 2u));
   if (k & 1u) == 0u { return bitcast<f32>((pair & 0xffu) | (0x4b000000u + parameters.opaque_zero)) - (8388608.0 + zero); }
@@ -76,16 +77,22 @@ fn short_value(word: u32, k: u32, zero: f32) -> f32 {
   return bitcast<f32>(((word >> (16u * k)) & 0xffffu) | (0x4b000000u + parameters.opaque_zero)) - (8388608.0 + zero);
 }
 
+// Adding a large float rounds. The opaque factor keeps it from being added to the first of a sum's terms
+// instead, and costs nothing, for the two are one instruction.
+fn in_mantissa(value: f32, lowest: f32) -> u32 {
+  return bitcast<u32>(fma(value, opaque(1.0), 12582912.0 - lowest));
+}
+
 // 0x4b400000 plus the saturated whole number's distance from `lowest`. Ties go to even.
 fn level(value: f32, lowest: f32, highest: f32) -> u32 {
   {% if truncate %}
   // A value that only rounding errors keep under a whole number is that number.
   let whole = sign(value) * floor(abs(value) + max(0.001, abs(value) * 0x1p-20f));
-  return bitcast<u32>(clamp(whole, lowest, highest) + (12582912.0 - lowest));
+  return in_mantissa(clamp(whole, lowest, highest), lowest);
   {% else if saturate %}
-  return bitcast<u32>(clamp(value, lowest, highest) + (12582912.0 - lowest));
+  return in_mantissa(clamp(value, lowest, highest), lowest);
   {% else %}
-  return bitcast<u32>(value + (12582912.0 - lowest));
+  return in_mantissa(value, lowest);
   {% endif %}
 }
 
@@ -101,11 +108,16 @@ fn pack_shorts(v: vec2f, lowest: f32) -> u32 {
   return level(v.x, lowest, highest) - 0x4b400000u + level(v.y, lowest, highest) * 0x10000u;
 }
 
-fn lane_bool(word: u32, k: u32) -> f32 { return byte_value(word, k, 0.0); }
-fn lane_uint8(word: u32, k: u32) -> f32 { return byte_value(word, k, 0.0); }
-fn lane_int8(word: u32, k: u32) -> f32 { return byte_value(word ^ 0x80808080u, k, 128.0); }
-fn lane_uint16(word: u32, k: u32) -> f32 { return short_value(word, k, 0.0); }
-fn lane_int16(word: u32, k: u32) -> f32 { return short_value(word ^ 0x80008000u, k, 32768.0); }
+// factor_FORMAT is an instruction shorter than lane_FORMAT, and only for an element that is next multiplied by a
+// number from memory.
+fn factor_bool(word: u32, k: u32) -> f32 { return byte_value(word, k, 0.0); }
+fn factor_uint8(word: u32, k: u32) -> f32 { return byte_value(word, k, 0.0); }
+fn factor_int8(word: u32, k: u32) -> f32 { return byte_value(word ^ 0x80808080u, k, 128.0); }
+fn factor_uint16(word: u32, k: u32) -> f32 { return short_value(word, k, 0.0); }
+fn factor_int16(word: u32, k: u32) -> f32 { return short_value(word ^ 0x80008000u, k, 32768.0); }
+  {% for format in ["bool", "uint8", "int8", "uint16", "int16"] %}
+fn lane_{{ format }}(word: u32, k: u32) -> f32 { return opaque(factor_{{ format }}(word, k)); }
+  {% endfor %}
 fn pack_uint8(a: f32, b: f32, c: f32, d: f32) -> u32 { return pack_bytes(vec4f(a, b, c, d), 0.0); }
 fn pack_int8(a: f32, b: f32, c: f32, d: f32) -> u32 { return pack_bytes(vec4f(a, b, c, d), -128.0) ^ 0x80808080u; }
 fn pack_uint16(a: f32, b: f32) -> u32 { return pack_shorts(vec2f(a, b), 0.0); }

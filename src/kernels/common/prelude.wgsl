@@ -28,6 +28,12 @@ fn workgroup_number(id: vec3u) -> u32 {
   return id.y * p_grid_width() + id.x;
 }
 
+// WGSL lets a compiler reorder float arithmetic, fold its constants, and take x - x for 0. None can see through
+// this, for it does not know that the word added is zero.
+fn opaque(x: f32) -> f32 {
+  return bitcast<f32>(bitcast<u32>(x) + parameters.opaque_zero);
+}
+
 // The word that starts `bits` (0 to 31) into `low` and runs on into `high`.
 fn funnel(low: u32, high: u32, bits: u32) -> u32 {
   return (low >> bits) + high * ((0x80000000u >> bits) << 1u);

@@ -1,5 +1,5 @@
-{# Readers and shuffles. A read may stray a little outside its operand, for lanes that are then dropped:
-   WebGPU keeps such a read inside the buffer. #}
+{# Readers and shuffles. Any address may be read, as for lanes that are then dropped: each load is held inside
+   the binding, since WGSL promises nothing for one that is not. #}
 {% for r in readers %}
 
 alias {{ r.name }}_Raw = array<{{ vector(r.load_words) }}, {{ r.loads }}>;
@@ -7,7 +7,8 @@ alias {{ r.name }}_Raw = array<{{ vector(r.load_words) }}, {{ r.loads }}>;
 fn {{ r.name }}_fetch(address: u32) -> {{ r.name }}_Raw {
   // Signed, so that a read which starts just before the binding still finds its later words.
   let first = u32(i32(address) >> {{ 2 + quotient(r.load_words, 2) }}u);
-  return array({% for i in range(r.loads) %}{{ r.binding }}[first + {{ i }}u], {% endfor %});
+  let last = arrayLength(&{{ r.binding }}) - 1u;
+  return array({% for i in range(r.loads) %}{{ r.binding }}[min(first + {{ i }}u, last)], {% endfor %});
 }
 
 fn {{ r.name }}_align(raw: {{ r.name }}_Raw, address: u32) -> array<u32, {{ r.words }}> {

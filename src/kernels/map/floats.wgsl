@@ -37,7 +37,7 @@ fn reciprocal_f32(x: f32) -> f32 { return div_f32(1.0, x); }
 
 // GPUs multiply by a rough reciprocal, which can leave 6 / 3 under 2. One correction makes whole quotients exact.
 fn div_f32(a: f32, b: f32) -> f32 {
-  let rough = a / b;
+  let rough = opaque(a / b);
   let better = rough + fma(-rough, b, a) / b;
   return select(rough, better, magnitude_bits(better) - 1u < 0x7f7fffffu);
 }
@@ -54,7 +54,14 @@ fn fmod_f32(a: f32, b: f32) -> f32 {
   for (var left = exponent_of(a) - exponent_of(b); left > 0u; left -= min(left, 8u)) {
     rest = (rest << min(left, 8u)) % mantissa_of(b);
   }
-  return with_sign(f32(rest) * 0x1p-23f * bitcast<f32>(exponent_of(b) << 23u), sign_bit(a));
+  return with_sign(opaque(f32(rest) * 0x1p-23f) * bitcast<f32>(exponent_of(b) << 23u), sign_bit(a));
+}
+
+// With the sign of the divisor.
+fn mod_f32(a: f32, b: f32) -> f32 {
+  let rest = opaque(fmod_f32(a, b));
+  let crosses = magnitude_bits(rest) != 0u && sign_bit(rest) != sign_bit(b);
+  return unless_nan(rest, with_sign(abs_f32(select(rest, rest + b, crosses)), sign_bit(b)));
 }
 
 // Halved above 1 and doubled after, so that overflow starts where it should.
@@ -86,10 +93,13 @@ fn pow_f32(x: f32, y: f32) -> f32 {
   if whole && abs(y) <= 32.0 {
     var result = 1.0;
     var square = select(x, div_f32(1.0, x), y < 0.0);
-    for (var bits = u32(abs(y)); bits > 0u; bits >>= 1u) {
-      result = select(result, result * square, (bits & 1u) == 1u);
-      square *= square;
-    }
+    let bits = u32(abs(y));
+{% for bit in [1, 2, 4, 8, 16, 32] %}
+    result = select(result, result * square, (bits & {{ bit }}u) != 0u);
+  {% if not loop.is_last %}
+    square *= square;
+  {% endif %}
+{% endfor %}
     return result;
   }
   if bitcast<u32>(x) == 0x3f800000u { return 1.0; }
@@ -97,6 +107,11 @@ fn pow_f32(x: f32, y: f32) -> f32 {
   let odd = whole && abs(y) < 0x1p24f && (u32(abs(y)) & 1u) == 1u;
   let magnitude = select(exp_f32(y * log_f32(abs_f32(x))), 1.0, abs(x) == 1.0);
   return with_sign(magnitude, select(0u, sign_bit(x), odd));
+}
+
+// For an integer exponent, of which `y` may have lost the last bit, and `low_word` has not.
+fn whole_pow_f32(x: f32, y: f32, low_word: u32) -> f32 {
+  return with_sign(pow_f32(abs_f32(x), y), sign_bit(x) & (low_word << 31u));
 }
 
 // Three words of 1 / (2 pi), which has a word of zeros before its point.

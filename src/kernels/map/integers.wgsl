@@ -105,15 +105,21 @@ fn mod_{{ c }}(a: {{ T }}, b: {{ T }}) -> {{ T }} {
   return select(rest, add_{{ c }}(rest, b), any(rest != {{ T }}()) && is_minus_{{ c }}(rest) != is_minus_{{ c }}(b));
 }
 
-// The exponent is an int64. A negative one leaves a fraction, and so zero, of any base but 1 and -1.
-fn pow_{{ c }}(base: {{ T }}, exponent: vec2u) -> {{ T }} {
-  var result = small{{ width }}(u32(!negative64(exponent) || all(abs_{{ c }}(base) == small{{ width }}(1u))));
+// The exponent is a uint64.
+fn unsigned_pow_{{ c }}(base: {{ T }}, exponent: vec2u) -> {{ T }} {
+  var result = small{{ width }}(1u);
   var square = base;
-  for (var bits = abs_i64(exponent); any(bits != vec2u()); bits = halved64(bits)) {
+  for (var bits = exponent; any(bits != vec2u()); bits = halved64(bits)) {
     result = select(result, mul_{{ c }}(result, square), (bits.x & 1u) == 1u);
     square = mul_{{ c }}(square, square);
   }
   return result;
+}
+
+// The exponent is an int64. A negative one leaves a fraction, and so zero, of any base but 1 and -1.
+fn pow_{{ c }}(base: {{ T }}, exponent: vec2u) -> {{ T }} {
+  let vanishes = negative64(exponent) && any(abs_{{ c }}(base) != small{{ width }}(1u));
+  return select(unsigned_pow_{{ c }}(base, abs_i64(exponent)), {{ T }}(), vanishes);
 }
   {% endfor %}
 {% endfor %}

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
@@ -30,8 +31,15 @@ bool is_narrow_integer(DType dtype) { return is_integer(dtype) && dtype_size(dty
 
 /// Whether the last place of an argument can change the result by more than that.
 bool jumps(const Step& step) {
-  constexpr std::array<std::string_view, 5> kStaircases{"floor", "ceil", "round", "sign", "fmod"};
+  constexpr std::array<std::string_view, 6> kStaircases{"floor", "ceil", "round", "sign", "fmod", "mod"};
   return !is_float(step.dtype) || std::ranges::count(kStaircases, step.function) > 0;
+}
+
+/// Whether a step's function has a loop. Drivers take minutes over a shader with one for each of many lanes.
+bool loops(const Step& step) {
+  if (is_float(step.dtype)) return step.function.ends_with("mod");
+  return step.function.ends_with("pow") ||
+         (dtype_size(step.dtype) == 8 && (step.function == "div" || step.function.ends_with("mod")));
 }
 
 class LaneCode {
@@ -67,13 +75,37 @@ class LaneCode {
 
     std::vector<std::size_t> values;
     values.reserve(step.arguments.size());
-    for (const std::size_t argument : step.arguments)
-      values.push_back(emit(argument, form == Form::rounded || jumps(step) ? Form::rounded : Form::number));
+    for (const std::size_t argument : step.arguments) {
+      std::size_t value =
+          operand(argument, form == Form::rounded || jumps(step) ? Form::rounded : Form::number);
+      // x - x and x / x are NaN for some x.
+      if (is_float32(argument) && step.function != "mul" && std::ranges::count(values, value) > 0)
+        value = opaque(value);
+      values.push_back(value);
+    }
     const DType taken = expression_.steps[step.arguments[0]].dtype;
     builder_.library(is_float(taken) ? "floats" : "integers");
+    if (step.function == "fractional_pow") {
+      builder_.library("casts");
+      builder_.library("fractional_pow");
+    }
     const std::size_t result = call(fmt::format("{}_{}", step.function, class_of(taken)), values);
     if (is_narrow_integer(step.dtype)) return convert("wrap", step.dtype, result);
     return form == Form::rounded && is_half(step.dtype) ? convert("round_to", step.dtype, result) : result;
+  }
+
+  bool is_float32(std::size_t number) const { return class_of(expression_.steps[number].dtype) == "f32"; }
+
+  /// A step's value for another step to compute on. WGSL would let a compiler rearrange the two.
+  std::size_t operand(std::size_t number, Form form) {
+    const std::size_t value = emit(number, form);
+    if (!is_float32(number) || reads_.contains(value)) return value;
+    if (!opaque_.contains(value)) opaque_[value] = opaque(value);
+    return opaque_[value];
+  }
+
+  std::size_t opaque(std::size_t value) {
+    return add(Key::object({{"opaque", true}, {"values", std::vector{value}}}));
   }
 
   std::size_t cast(const Step& step, Form form) {
@@ -85,7 +117,8 @@ class LaneCode {
     if (source.function.empty() && is_narrow_integer(from) && is_float(to)) {
       value = read_as(dtype_name(from), source);
     } else {
-      value = emit(step.arguments[0], form == Form::rounded || !is_float(to) ? Form::rounded : Form::number);
+      value =
+          operand(step.arguments[0], form == Form::rounded || !is_float(to) ? Form::rounded : Form::number);
       if (to == DType::boolean) return call("nonzero_" + class_of(from), {value});
       if (from == DType::boolean) {
         value = call("u32_of_bool", {value});
@@ -129,7 +162,13 @@ class LaneCode {
 
   std::size_t read_as(std::string_view format, const Step& leaf) {
     builder_.formats({format});
-    return add(Key::object({{"call", fmt::format("lane_{}", format)}, {"operand", leaf.leaf}}));
+    Key line = Key::object({{"call", fmt::format("lane_{}", format)}, {"operand", leaf.leaf}});
+    // A compiler sees how a constant or a given float came about.
+    if (class_of(leaf.dtype) == "f32" && format == dtype_name(leaf.dtype) &&
+        expression_.leaves[leaf.leaf].kind != Leaf::Kind::load) {
+      line.add({{"opaque", true}});
+    }
+    return *reads_.insert(add(std::move(line))).first;
   }
 
   /// Calls a function of map/casts.wgsl that is named after a dtype.
@@ -152,6 +191,8 @@ class LaneCode {
   const Expression& expression_;
   std::vector<Key> lines_;
   std::map<std::pair<std::size_t, Form>, std::size_t> emitted_;
+  std::set<std::size_t> reads_;                ///< lines that are opaque as they are
+  std::map<std::size_t, std::size_t> opaque_;  ///< of other lines
 };
 
 }  // namespace
@@ -165,11 +206,13 @@ Key declare_lane_code(DispatchBuilder& builder, const Expression& expression) {
   const std::string_view format =
       packs_floats ? dtype_name(last.dtype) : bits_format(expression.element_bytes());
   builder.formats({format});
-  return Key::object({{"by_words", false},
-                      {"lines", code.lines()},
-                      {"result", result},
-                      {"type", packs_floats ? "f32" : vector_type(expression.element_bytes())},
-                      {"format", format}});
+  return Key::object(
+      {{"by_words", false},
+       {"in_turn", expression.element_bytes() < 4 && std::ranges::any_of(expression.steps, loops)},
+       {"lines", code.lines()},
+       {"result", result},
+       {"type", packs_floats ? "f32" : vector_type(expression.element_bytes())},
+       {"format", format}});
 }
 
 }  // namespace wgops::kernels

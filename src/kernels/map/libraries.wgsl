@@ -8,3 +8,6 @@
 {% if "casts" in libraries %}
 {% include "map/casts.wgsl" %}
 {% endif %}
+{% if "fractional_pow" in libraries %}
+{% include "map/fractional_pow.wgsl" %}
+{% endif %}

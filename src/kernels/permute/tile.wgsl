@@ -22,12 +22,13 @@ fn input_word(index: u32) -> u32 {
 {% if exists("before_moving") %}
   return before_moving(index * {{ before_moving.lanes }}u)[0];
 {% else %}
-  return input[index];
+  return input[min(index, arrayLength(&input) - 1u)];
 {% endif %}
 }
 
+// An element outside the tile, which is then dropped, may lie anywhere.
 fn element(bit: u32, words_on: u32) -> u32 {
-  let word = staged[(bit >> 5u) + words_on];
+  let word = staged[min((bit >> 5u) + words_on, {{ staged_words - 1 }}u)];
 {% if size == 4 %}
   return word;
 {% else %}

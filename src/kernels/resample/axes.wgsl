@@ -43,11 +43,16 @@ struct Quad {
   weights: vec4f,
 }
 
+// A lane outside the tensor takes the last output's taps.
+fn tap_head(planes: vec2u, output: u32) -> u32 {
+  return planes.x + min(output, planes.y - 1u);
+}
+
 fn tap_quad(planes: vec2u, output: u32, quad: u32, short: bool) -> Quad {
-  let head = table[planes.x + output];
+  let head = table[tap_head(planes, output)];
   let inputs = min(head.x + 4u * quad + vec4u(0u, 1u, 2u, 3u), head.yyyy);
   if short { return Quad(inputs, bitcast<vec4f>(head.zwzw)); }
-  return Quad(inputs, bitcast<vec4f>(table[planes.x + (1u + quad) * planes.y + output]));
+  return Quad(inputs, bitcast<vec4f>(table[tap_head(planes, output) + (1u + quad) * planes.y]));
 }
 
 struct Tap {
@@ -57,7 +62,7 @@ struct Tap {
 
 // Selections, because indexing a vector by a variable compiles to branches.
 fn one_tap(planes: vec2u, output: u32, tap: u32, short: bool) -> Tap {
-  let head = table[planes.x + output];
+  let head = table[tap_head(planes, output)];
   let weights = tap_quad(planes, output, tap / 4u, short).weights;
   let pair = select(weights.xy, weights.zw, (tap & 2u) != 0u);
   return Tap(min(head.x + tap, head.y), select(pair.x, pair.y, (tap & 1u) != 0u));

@@ -11,7 +11,7 @@ fn sample0(place: Place, address: u32) -> Lanes {
   let words = input_read(address);
   return Lanes(
 {% for l in range(shared_lanes) %}
-    lane_{{ input_format }}(words[{{ quotient(l, input_lanes) }}], {{ l % input_lanes }}u),
+    {{ input_element }}(words[{{ quotient(l, input_lanes) }}], {{ l % input_lanes }}u),
 {% endfor %}
   );
 }

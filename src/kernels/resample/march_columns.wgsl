@@ -99,7 +99,7 @@ fn filter_row(taps: ColumnTaps, row: u32, fetched: RowWords, careful: bool) -> R
     {% set word = quotient(t.2, input_lanes) %}
   sums[{{ l }}] = weigh(sums[{{ l }}], bitcast<f32>(taps.fields[{{ t.0 }}][{{ quotient(t.3, 4) }}][{{ t.3 % 4 }}]),
     {% for p in range(plane_taps) %}
-      {{ "" }}{% if p > 0 %}+ {% endif %}{% if plane_taps > 1 %}taps.planes[{{ p }}].weight * {% endif %}lane_{{ input_format }}(words{{ p }}_{{ t.0 }}_{{ t.1 }}[{{ word }}], {{ t.2 % input_lanes }}u){% if loop.is_last %}, careful);{% endif %}{{ "" }}
+      {{ "" }}{% if p > 0 %}+ {% endif %}{% if plane_taps > 1 %}taps.planes[{{ p }}].weight * {% endif %}{{ input_element }}(words{{ p }}_{{ t.0 }}_{{ t.1 }}[{{ word }}], {{ t.2 % input_lanes }}u){% if loop.is_last %}, careful);{% endif %}{{ "" }}
     {% endfor %}
   {% endfor %}
 {% endfor %}

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
 #include "kernels/map/function.hpp"
@@ -80,20 +81,22 @@ void ResampleDeclarations::finish(bool in_runs) {
   };
   const View packed{.dtype = problem_.after != nullptr ? problem_.resampled : problem_.output.dtype};
   const std::int64_t output_lanes = 4 / problem_.output.element_bytes();
+  const bool weighs_integers = !problem_.nearest && !is_float(problem_.input.dtype);
   builder_.formats({format(problem_.input), format(packed)});
   builder_.integer_store(problem_.integers);
   if (problem_.after != nullptr)
     builder_.set({{"after", declare_function(builder_, "after_resampling", *problem_.after,
                                              {output_lanes, kAnyStart, in_runs})}});
   if (problem_.cropped()) builder_.parameter("fill", problem_.fill);
-  builder_.set({{"nearest", problem_.nearest},
-                {"cropped", problem_.cropped()},
-                {"input_format", format(problem_.input)},
-                {"input_size", problem_.input.element_bytes()},
-                {"input_lanes", 4 / problem_.input.element_bytes()},
-                {"output_lanes", output_lanes},
-                {"packed_lanes", 4 / packed.element_bytes()},
-                {"packed_format", format(packed)}});
+  builder_.set(
+      {{"nearest", problem_.nearest},
+       {"cropped", problem_.cropped()},
+       {"input_element", fmt::format("{}_{}", weighs_integers ? "factor" : "lane", format(problem_.input))},
+       {"input_size", problem_.input.element_bytes()},
+       {"input_lanes", 4 / problem_.input.element_bytes()},
+       {"output_lanes", output_lanes},
+       {"packed_lanes", 4 / packed.element_bytes()},
+       {"packed_format", format(packed)}});
 }
 
 std::int64_t row_alignment(const Resampling& problem, std::size_t first_inner) {

@@ -45,7 +45,7 @@ fn add_row_tap(sum: Cells, at: u32, offset: u32) -> Cells {
 {% endfor %}
   return Cells(
 {% for l in range(read_lanes) %}
-    {{ "" }}{% if not nearest %}fma(weights, {% endif %}Cell({% for r in range(4) %}lane_{{ input_format }}(r{{ r }}[{{ quotient(l, input_lanes) }}], {{ l % input_lanes }}u), {% endfor %}){% if not nearest %}, sum[{{ l }}]){% endif %},
+    {{ "" }}{% if not nearest %}fma(weights, {% endif %}Cell({% for r in range(4) %}{{ input_element }}(r{{ r }}[{{ quotient(l, input_lanes) }}], {{ l % input_lanes }}u), {% endfor %}){% if not nearest %}, sum[{{ l }}]){% endif %},
 {% endfor %}
   );
 }
