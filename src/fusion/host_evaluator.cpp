@@ -47,11 +47,19 @@ std::optional<T> common_function(std::string_view name, T a, T b) {
   return found == functions.end() ? std::nullopt : std::optional(found->second(a, b));
 }
 
+double floored_remainder(double a, double b) {
+  const double rest = std::fmod(a, b);
+  return std::copysign(rest != 0 && std::signbit(rest) != std::signbit(b) ? rest + b : rest, b);
+}
+
 std::optional<double> real_function(std::string_view name, double a, double b) {
   if (name == "mul") return a * b;
   if (name == "div") return a / b;
   if (name == "fmod") return std::fmod(a, b);
+  if (name == "mod") return floored_remainder(a, b);
   if (name == "pow") return std::pow(a, b);
+  if (name == "exp") return std::exp(a);
+  if (name == "log") return std::log(a);
   if (name == "reciprocal") return 1 / a;
   if (name == "sqrt") return std::sqrt(a);
   if (name == "floor") return std::floor(a);
@@ -69,7 +77,8 @@ std::optional<Whole> whole_function(std::string_view name, Whole a, Whole b) {
   if (name == "and") return a & b;
   if (name == "or") return a | b;
   if (name == "xor") return a ^ b;
-  if (name == "pow" && b >= 0) {
+  if (name == "pow" && b < 0) return a == 1 || a == -1 ? whole_function(name, a, -b) : 0;
+  if (name == "pow" || name == "unsigned_pow") {
     std::uint64_t result = 1;
     for (auto square = static_cast<std::uint64_t>(a); b > 0; b /= 2, square *= square)
       result *= b % 2 == 1 ? square : 1;
@@ -88,6 +97,11 @@ std::optional<std::uint64_t> step_bits(const kernels::Step& step, const std::vec
   const Element& b = earlier[step.arguments.back()];
   if (step.function == "select") return a.bits != 0 ? earlier[step.arguments[1]].bits : b.bits;
   if (step.function == "cast") return cast_element(step.dtype, a);
+  if (step.function == "fractional_pow") return encode(step.dtype, std::trunc(std::pow(a.real(), b.real())));
+  if (step.function == "whole_pow") {
+    const double magnitude = std::pow(std::abs(a.real()), earlier[step.arguments[1]].real());
+    return encode(step.dtype, b.bits % 2 == 1 ? std::copysign(magnitude, a.real()) : magnitude);
+  }
   if (is_float(a.dtype)) {
     const std::optional<double> result = real_function(step.function, a.real(), b.real());
     return result ? std::optional(encode(step.dtype, *result)) : std::nullopt;

@@ -15,7 +15,8 @@ const AttributeInfo* find_host_operand(const Operator& op, std::string_view name
 
 /// Throws unless the spec is that of a short list of numbers.
 void check_host_operand(const TensorSpec& spec);
-/// The values of such a tensor, as Ints or Floats.
+/// The values of such a tensor, as Ints or Floats. uint64s that Ints cannot hold become a string of decimal
+/// numbers with a space between them.
 Attribute to_attribute(const HostTensor& tensor);
 /// Adds them to `attributes`. Throws if the name is there already.
 void add_host_operand(Attributes& attributes, const AttributeInfo& operand, const HostTensor& tensor);

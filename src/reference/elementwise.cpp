@@ -121,18 +121,29 @@ Element power(const Request& request) {
   return [base = request.inputs[0].dtype, exponent = request.inputs[1].dtype](Bits bits) {
     const double y = decode(exponent, bits[1]);
     const double real = std::pow(decode(base, bits[0]), y);
-    if (is_float(base)) return encode(base, real);
+    if (is_float(base) && is_float(exponent)) return encode(base, real);
+    if (is_float(base)) {
+      // A double does not hold the last bit of every integer.
+      const bool negative = std::signbit(decode(base, bits[0])) && bits[1] % 2 == 1;
+      return encode(base, negative ? -std::abs(real) : std::abs(real));
+    }
     if (y != std::floor(y)) return encode(base, std::trunc(real));
-    const std::uint64_t whole =
-        is_float(exponent) ? encode(DType::int64, y) : wrap(DType::int64, whole_value(exponent, bits[1]));
-    return wrap(base, whole_power(whole_value(base, bits[0]), whole_value(DType::int64, whole)));
+    const Whole whole = is_float(exponent) ? whole_value(DType::int64, encode(DType::int64, y))
+                                           : whole_value(exponent, bits[1]);
+    return wrap(base, whole_power(whole_value(base, bits[0]), whole));
   };
 }
 
 Element modulus(const Request& request) {
   const bool like_c = get_flag(request.attributes, "fmod");
   return numeric<RealFunction, WholeFunction>(
-      request, [](Reals x) { return std::fmod(x[0], x[1]); },
+      request,
+      [like_c](Reals x) {
+        const double rest = std::fmod(x[0], x[1]);
+        if (like_c) return rest;
+        if (rest == 0) return x[1] < 0 ? -0.0 : 0.0;
+        return (rest < 0) == (x[1] < 0) ? rest : rest + x[1];
+      },
       [like_c](Wholes x) -> Whole {
         if (x[1] == 0) return 0;
         const Whole rest = x[0] % x[1];
@@ -205,8 +216,9 @@ Operator pow_operator() {
   Operator op = by_element("ai.onnx.Pow", kExponential, power);
   op.accuracy = [](const Request& request) {
     if (is_float(request.inputs[0].dtype)) return kExponential;
-    return is_float(request.inputs[1].dtype) ? Accuracy{.moves = false, .relative = 3e-5, .absolute = 1}
-                                             : kExact;
+    // A double does not hold every such result.
+    const bool wide = is_float(request.inputs[1].dtype) && dtype_size(request.inputs[0].dtype) == 8;
+    return wide ? Accuracy{.moves = false, .relative = 0x1p-48, .absolute = 1} : kExact;
   };
   return op;
 }

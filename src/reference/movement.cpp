@@ -125,10 +125,11 @@ std::size_t axis_of(const Request& request) {
 }
 
 Source concat(const Request& request, std::span<const Source> inputs) {
-  const std::size_t axis = axis_of(request);
+  const std::size_t axis = axis_of({.inputs = request.outputs, .attributes = request.attributes});
   std::vector<std::uint64_t> starts{0};
   for (const TensorSpec& input : request.inputs)
-    starts.push_back(starts.back() + input.shape[axis] * dense_strides(input.shape)[axis]);
+    starts.push_back(starts.back() +
+                     (input.elements() == 0 ? 0 : input.shape[axis] * dense_strides(input.shape)[axis]));
   return [starts, inputs](std::uint64_t index) {
     const std::uint64_t place = index % starts.back();
     const std::size_t part = std::ranges::upper_bound(starts, place) - starts.begin() - 1;

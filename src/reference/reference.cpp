@@ -116,6 +116,7 @@ std::optional<std::uint64_t> number_of(const Request& request, std::string_view 
   if (found == request.attributes.end()) return {};
   Attribute number = found->second;
   if (number == Attribute(Ints{}) || number == Attribute(Floats{})) return {};
+  if (const auto* digits = std::get_if<std::string>(&number)) return std::stoull(*digits);
   if (const auto* list = std::get_if<Ints>(&found->second)) number = list->front();
   if (const auto* list = std::get_if<Floats>(&found->second)) number = list->front();
   if (const auto* real = std::get_if<double>(&number)) return encode(dtype, *real);

@@ -1,6 +1,7 @@
 // Operators that combine elements at the same position: a row each, over a function of the map kernel.
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "core/attributes.hpp"
 #include "core/dtype.hpp"
@@ -41,9 +42,10 @@ void check_domain(const Request& request, const Domain& domain, std::size_t inpu
   const DType dtype = request.inputs[input].dtype;
   const std::string name = operand_name(get_operator(request.op).inputs, input);
   if (!domain.holds(dtype)) fail("{} is {}, but the dtypes are {}", name, dtype_name(dtype), domain.text);
-  if (dtype == DType::float64)
-    fail<Unsupported>("{} is float64, which WebGPU has no arithmetic for: Cast it to float32", name);
 }
+
+/// What a chain of steps on a dtype keeps between them.
+DType working_dtype(DType dtype) { return is_float(dtype) && dtype_size(dtype) < 4 ? DType::float32 : dtype; }
 
 Value apply(const Call& call, std::string_view function, Values arguments) {
   return apply(call.lowering, function, call.result(), std::move(arguments));
@@ -92,7 +94,7 @@ Value chain(const Call& call, std::string_view function, bool ends) {
   Value result = call.inputs[0];
   for (std::size_t i = 1; i < call.inputs.size(); ++i) {
     const bool last = ends && i + 1 == call.inputs.size();
-    const TensorSpec spec{last || !is_float(dtype) ? dtype : DType::float32,
+    const TensorSpec spec{last ? dtype : working_dtype(dtype),
                           broadcast_shapes(result.spec.shape, call.inputs[i].spec.shape).value()};
     result = apply(call.lowering, function, spec, {result, call.inputs[i]});
   }
@@ -104,10 +106,7 @@ Value lower_mean(const Call& call) {
                {chain(call, "add", false), float_constant(static_cast<double>(call.inputs.size()))});
 }
 
-void check_mod(const Request& request) {
-  if (!get_flag(request.attributes, "fmod") && is_float(request.inputs[0].dtype))
-    fail("fmod is 0, but must be 1 for {}", dtype_name(request.inputs[0].dtype));
-}
+void check_mod(const Request& request) { get_flag(request.attributes, "fmod"); }
 
 Value lower_mod(const Call& call) {
   return apply(call, get_flag(call.request.attributes, "fmod") ? "fmod" : "mod", call.inputs);
@@ -118,19 +117,63 @@ Specs infer_pow(const Request& request) {
   return {{request.inputs[0].dtype, broadcast_inputs(request)}};
 }
 
-Values lower_pow(const Call& call) {
+/// The exponent, if it is one constant for which a few products do.
+std::optional<int> small_exponent(const Value& exponent) {
+  constexpr double kMost = 8;
+  const kernels::Leaf* leaf = exponent.expression.only_leaf();
+  if (leaf == nullptr || leaf->kind != kernels::Leaf::Kind::constant) return {};
+  const double value = decode(leaf->dtype, leaf->bits);
+  if (value < 2 || value > kMost || value != std::floor(value)) return {};
+  return static_cast<int>(value);
+}
+
+Value multiplied_out(const Call& call, int exponent, DType dtype) {
+  const Value& base = call.inputs[0];
+  if (exponent == 1) return base;
+  const bool odd = exponent % 2 == 1;
+  const Value part = multiplied_out(call, odd ? exponent - 1 : exponent / 2, working_dtype(dtype));
+  return apply(call.lowering, "mul", {dtype, call.result().shape}, {part, odd ? base : part});
+}
+
+Value float_power(const Call& call) {
+  const Value& base = call.inputs[0];
+  const Value& exponent = call.inputs[1];
+  if (is_float(exponent.spec.dtype)) return apply(call, "pow", call.inputs);
+  return apply(call, "whole_pow",
+               {base, cast(call.lowering, exponent, working_dtype(base.spec.dtype)),
+                cast(call.lowering, exponent, DType::uint32)});
+}
+
+Value integer_power(const Call& call) {
   fusion::Lowering& lowering = call.lowering;
   const Value& base = call.inputs[0];
   const Value& exponent = call.inputs[1];
-  const Value real = is_float(exponent.spec.dtype) ? exponent : cast(lowering, exponent, DType::float32);
-  if (is_float(base.spec.dtype)) return {apply(call, "pow", {base, real})};
+  if (exponent.spec.dtype == DType::uint64) return apply(call, "unsigned_pow", call.inputs);
   const Value by_integers = apply(call, "pow", {base, cast(lowering, exponent, DType::int64)});
-  if (!is_float(exponent.spec.dtype)) return {by_integers};
-  const Value whole = apply(lowering, "equal", {DType::boolean, real.spec.shape},
-                            {apply(lowering, "floor", real.spec, {real}), real});
-  const Value by_floats = apply(lowering, "pow", {DType::float32, call.result().shape},
-                                {cast(lowering, base, DType::float32), real});
-  return {apply(call, "select", {whole, by_integers, cast(lowering, by_floats, base.spec.dtype)})};
+  if (!is_float(exponent.spec.dtype)) return by_integers;
+  const Value whole = apply(lowering, "equal", {DType::boolean, exponent.spec.shape},
+                            {apply(lowering, "floor", exponent.spec, {exponent}), exponent});
+  const DType dtype = base.spec.dtype;
+  const TensorSpec wide{is_signed_integer(dtype) ? DType::int64 : DType::uint64, call.result().shape};
+  const Value root = apply(lowering, "fractional_pow", wide, {cast(lowering, base, wide.dtype), exponent});
+  const Value held =
+      apply(lowering, "min", wide, {root, fusion::filled({wide.dtype}, encode(dtype, HUGE_VAL))});
+  return apply(call, "select", {whole, by_integers, cast(lowering, held, dtype)});
+}
+
+Values lower_pow(const Call& call) {
+  if (const std::optional<int> exponent = small_exponent(call.inputs[1]))
+    return {multiplied_out(call, *exponent, call.result().dtype)};
+  return {is_float(call.result().dtype) ? float_power(call) : integer_power(call)};
+}
+
+/// A request's dtypes are valid for the host, which works out shapes, and may still be wrong for the GPU.
+void check_computable(const Call& call) {
+  for (std::size_t input = 0; input < call.inputs.size() && !call.lowering.computes_float64(); ++input) {
+    if (call.inputs[input].spec.dtype != DType::float64) continue;
+    fail<Unsupported>("{} is float64, which WebGPU has no arithmetic for: Cast it to float32",
+                      operand_name(get_operator(call.request.op).inputs, input));
+  }
 }
 
 void check_clip(const Request& request) {
@@ -192,7 +235,7 @@ Operators elementwise_operators() {
       row("ai.onnx.Pow", "pow", power, kNumbers, "X to the power Y. A negative X takes any whole Y.");
   pow.infer = infer_pow;
   pow.lower = lower_pow;
-  return {
+  Operators all{
       row("ai.onnx.Add", "add", abc, kNumbers, "A + B."),
       row("ai.onnx.Sub", "sub", abc, kNumbers, "A - B."),
       row("ai.onnx.Mul", "mul", abc, kNumbers, "A * B."),
@@ -200,8 +243,7 @@ Operators elementwise_operators() {
       pow,
       amended(
           row("ai.onnx.Mod", "mod", abc, kNumbers, "The remainder of A / B. Integers give 0 where B is 0."),
-          {{"fmod", "0 (default) takes the sign of B; 1, which floats need, that of A"}}, check_mod,
-          lower_mod),
+          {{"fmod", "0 (default) takes the sign of B, and 1 that of A"}}, check_mod, lower_mod),
       amended(row("ai.onnx.Min", "min", many("min"), kNumbers, "The least, or NaN if any is."), {}, nullptr,
               [](const Call& call) { return chain(call, "min", true); }),
       amended(row("ai.onnx.Max", "max", many("max"), kNumbers, "The greatest, or NaN if any is."), {},
@@ -259,6 +301,13 @@ Operators elementwise_operators() {
               {{"detect_negative", "0 or 1 (default)"}, {"detect_positive", "0 or 1 (default)"}},
               check_is_inf, lower_is_inf),
   };
+  for (Operator& op : all) {
+    op.lower = [lower = op.lower](const Call& call) {
+      check_computable(call);
+      return lower(call);
+    };
+  }
+  return all;
 }
 
 }  // namespace wgops::ops

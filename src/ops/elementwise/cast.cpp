@@ -5,24 +5,23 @@
 namespace wgops::ops {
 namespace {
 
-Specs cast_result(const TensorSpec& input, DType to) {
-  if ((input.dtype == DType::float64 && is_integer(to)) || (to == DType::float64 && !is_float(input.dtype))) {
-    fail<Unsupported>("{} does not cast to {}: WebGPU has no float64 arithmetic", dtype_name(input.dtype),
-                      dtype_name(to));
-  }
-  return {{to, input.shape}};
-}
-
 Specs infer_cast(const Request& request) {
   const std::optional<DType> to = get_dtype(request.attributes, "to");
   if (!to) fail("to is missing");
-  return cast_result(request.inputs[0], *to);
+  return {{*to, request.inputs[0].shape}};
 }
 
 Values lower_cast(const Call& call) {
   const fusion::Value& input = call.inputs[0];
-  if (input.spec.dtype == DType::float64 && call.result().dtype == DType::float64) return {input};
-  return {cast(call.lowering, input, call.result().dtype)};
+  const DType from = input.spec.dtype;
+  const DType to = call.result().dtype;
+  if (from == DType::float64 && to == DType::float64) return {input};
+  const bool computes =
+      (from == DType::float64 && is_integer(to)) || (to == DType::float64 && !is_float(from));
+  if (computes && !call.lowering.computes_float64())
+    fail<Unsupported>("{} does not cast to {}: WebGPU has no float64 arithmetic", dtype_name(from),
+                      dtype_name(to));
+  return {cast(call.lowering, input, to)};
 }
 
 }  // namespace
@@ -50,7 +49,7 @@ Operators cast_operators() {
        .outputs = {output},
        .attributes = {saturate, round_mode},
        .infer =
-           [](const Request& request) { return cast_result(request.inputs[0], request.inputs[1].dtype); },
+           [](const Request& request) { return Specs{{request.inputs[1].dtype, request.inputs[0].shape}}; },
        .lower = lower_cast},
   };
 }
