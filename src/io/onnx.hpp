@@ -26,7 +26,4 @@ std::size_t output_position(const Graph& graph, std::string_view name);
 /// symbols.
 std::vector<cases::Case> load_onnx_cases(const std::filesystem::path& model, const Attributes& extents = {});
 
-/// For the Python package: a line of JSON, and after it the constants' bytes.
-void write_graph(const Graph& graph, std::ostream& stream);
-
 }  // namespace wgops::io

@@ -70,6 +70,7 @@ void Tensor::write(std::span<const std::byte> bytes) const {
 
 void Tensor::read(std::span<std::byte> bytes) const {
   check_size("read", spec(), bytes.size());
+  if (state_->check) state_->check();
   if (!state_->strides.empty() || (state_->buffer->usage & WGPUBufferUsage_CopySrc) == 0) {
     copy_elements(*this).read(bytes);
     return;

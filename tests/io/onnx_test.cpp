@@ -7,6 +7,7 @@
 #include <set>
 
 #include "cases/compare.hpp"
+#include "core/fail.hpp"
 #include "host_support.hpp"
 #include "reference/graph.hpp"
 
@@ -36,6 +37,22 @@ Graph load(const onnx::ModelProto& model) {
 Values run(Graph model, std::vector<cases::NamedTensor> tensors) {
   const cases::Call call = bind_model(std::move(model), std::move(tensors));
   return values_of(reference::evaluate(*call.network, call.request, call.inputs)[0]);
+}
+
+/// Of a model whose first input is `a`.
+Values run_on(int opset, const std::string& graph, const Shape& shape, const Values& a) {
+  return run(load(model_of(opset, graph)), {{"a", tensor_of(kFloat, shape, a)}});
+}
+
+std::span<const std::byte> bytes_of(const std::string& text) { return std::as_bytes(std::span(text)); }
+
+void make_external(onnx::TensorProto& tensor, const std::string& location, const std::string& offset) {
+  tensor.set_data_location(onnx::TensorProto::EXTERNAL);
+  for (const auto& [key, value] : {std::pair{"location", location}, std::pair{"offset", offset}}) {
+    auto& entry = *tensor.add_external_data();
+    entry.set_key(key);
+    entry.set_value(value);
+  }
 }
 
 const char* const kTile = "(float[N] a) => (float[M] b) <int64[1] r = {2}> { b = Tile(a, r) }";
@@ -103,6 +120,87 @@ TEST_CASE("Older opsets keep their meaning") {
   CHECK(resize(9, "{ b = Slice<starts = [1], ends = [2]>(a) }", {1, 3}) == Values{3});
 }
 
+TEST_CASE("Older opsets broadcast from an axis") {
+  const std::string head = "(float[1, 2, 2] a) => (float[1, 2, 2] b) <float[2] w = {10, 20}> ";
+  const Values a{-1, -2, -3, 4};
+  CHECK(run_on(6, head + "{ b = Add<broadcast = 1, axis = 1>(a, w) }", {1, 2, 2}, a) == Values{9, 8, 17, 24});
+  CHECK(run_on(6, head + "{ b = Add<broadcast = 1>(a, w) }", {1, 2, 2}, a) == Values{9, 18, 7, 24});
+  CHECK(run_on(6, head + "{ b = PRelu(a, w) }", {1, 2, 2}, a) == Values{-10, -20, -60, 4});
+  CHECK(run_on(7, head + "{ b = PRelu(a, w) }", {1, 2, 2}, a) == Values{-10, -40, -30, 4});
+  CHECK(run_on(5, head + "{ i = Cast<to = \"INT8\">(a) b = Cast<to = \"FLOAT\">(i) }", {1, 2, 2}, a) == a);
+}
+
+TEST_CASE("The highest import of a domain counts, and a newer opset is a notice") {
+  onnx::ModelProto model = model_of(9, "(float[1] a) => (float[1] b) { b = Neg(a) }");
+  CHECK(load(model).notices.empty());
+  for (const int version : {99, 11}) {
+    auto& import = *model.add_opset_import();
+    import.set_domain("ai.onnx");
+    import.set_version(version);
+  }
+  const Graph graph = load(model);
+  CHECK(graph.opsets.at("ai.onnx") == 99);
+  CHECK(graph.notices.at(0).starts_with("opset 99 is newer"));
+}
+
+TEST_CASE("Local functions are inlined, within limits") {
+  const std::string head = "(float[2] a) => (float[2] b) ";
+  const std::string local = R"(<domain: "local", opset_import: ["" : 18]> )";
+  const std::string functions =
+      local +
+      "Leak<slope>(x) => (y, same) { t = LeakyRelu<alpha: float = @slope>(x) y = Neg(t) same = Neg(y) }" +
+      local +
+      "Outer<s: float = 0.5>(x, top) => (y) { t = local.Leak<slope: float = @s>(x) y = Clip(t, , top) }";
+  CHECK(run_on(18, head + "{ t = local.Outer(a) b = local.Outer<s = 0.25>(t) }" + functions, {2}, {-4, 8}) ==
+        Values{-2, 2});
+
+  check_refused<Unsupported>(
+      [&] { load(model_of(18, head + "{ b = local.F(a) }" + local + "F(x) => (y) { y = local.F(x) }")); },
+      {"'F' is recursive"});
+  std::string doubling = head + "{ b = local.F40(a) }" + local + "F0(x) => (y) { y = Neg(x) }";
+  for (int i = 0; i < 40; ++i)
+    doubling += fmt::format("{0} F{1}(x) => (y) {{ t = local.F{2}(x) y = local.F{2}(t) }}", local, i + 1, i);
+  check_refused<Unsupported>([&] { load(model_of(18, doubling)); }, {"functions expand past the limit"});
+}
+
+TEST_CASE("A sparse initializer is made dense") {
+  const auto added = [](const Shape& shape, const Ints& indices) {
+    onnx::ModelProto model = model_of(13, "(float[2, 2] a) => (float[2, 2] b) { b = Add(a, w) }");
+    onnx::SparseTensorProto& sparse = *model.mutable_graph()->add_sparse_initializer();
+    REQUIRE(onnx::OnnxParser::Parse(*sparse.mutable_values(), "float[2] w = {5, 7}").IsOK());
+    sparse.mutable_indices()->set_data_type(onnx::TensorProto::INT64);
+    sparse.mutable_indices()->mutable_dims()->Add(shape.begin(), shape.end());
+    sparse.mutable_indices()->mutable_int64_data()->Add(indices.begin(), indices.end());
+    sparse.mutable_dims()->Resize(2, 2);
+    return run(load(model), {{"a", HostTensor({kFloat, {2, 2}})}});
+  };
+  CHECK(added({2}, {1, 2}) == Values{0, 5, 7, 0});
+  CHECK(added({2, 2}, {0, 0, 1, 0}) == Values{5, 0, 7, 0});
+  check_refused([&] { added({2, 2}, {0, 0, 0, 2}); }, {"constant 'w'", "indices holds 2"});
+  check_refused([&] { added({3}, {0, 1, 2}); }, {"constant 'w'", "int64[3]"});
+}
+
+TEST_CASE("Only what the outputs need must be readable") {
+  const std::string model = model_of(16, R"((float[1] a, bool c, string[1] s) => (float[1] b) {
+    n = Neg(a)
+    dead = Unique<words = ["x"]>(s)
+    b = If(c) <then_branch = t () => (float[1] p) { p = Det(n) }, else_branch = e () => (float[1] q) { q = Abs(n) }>
+  })")
+                                .SerializeAsString();
+  const ModelInfo info = Model::describe(bytes_of(model));
+  CHECK(info.operators.size() == 4);
+  CHECK(info.lacking == std::vector<std::string>{"ai.onnx.Det", "ai.onnx.If"});
+  CHECK(read_onnx(bytes_of(model), {.outputs = {"n"}}).nodes.size() == 1);
+  check_refused<Unsupported>([&] { read_onnx(bytes_of(model), {.outputs = {"dead"}}); }, {"lacks", "Unique"});
+}
+
+TEST_CASE("An initializer is an input's default from IR version 4 on") {
+  onnx::ModelProto model = model_of(9, "(float[1] a, float[1] w = {2}) => (float[1] b) { b = Add(a, w) }");
+  CHECK(Model::describe(load(model)).inputs.at(1).has_default);
+  model.set_ir_version(3);
+  CHECK(load(model).inputs.size() == 1);
+}
+
 TEST_CASE("A model with no data set is tested on its declared shapes") {
   const TemporaryFolder folder;
   const auto fixed = model_of(13, "(float[2, 3] a) => (float[3, 2] b) { b = Transpose(a) }");
@@ -123,9 +221,10 @@ TEST_CASE("Bad models are refused by name") {
   }
   check_refused<Unsupported>(
       [] {
-        load(model_of(13, "(string[1] a) => (float[1] b) { s = Softmax(a) t = Relu(s) b = MatMul(t, t) }"));
+        load(model_of(13,
+                      "(string[1] a) => (float[1] b) { s = Unique(a) t = Relu(s) b = Det<w = [\"a\"]>(t) }"));
       },
-      {"m.onnx", "ai.onnx.MatMul, ai.onnx.Softmax"});
+      {"m.onnx", "ai.onnx.Det, ai.onnx.Unique"});
   check_refused<Unsupported>(
       [] { load(model_of(13, "(string[1] a) => (string[1] b) { b = Transpose(a) }")); },
       {"input 'a'", "STRING"});
@@ -147,13 +246,7 @@ TEST_CASE("External data is confined to the model's folder") {
   std::filesystem::create_directory_symlink("../model-2", folder / "model/up");
   const auto read = [&](const std::string& location, const std::string& offset = "4") {
     onnx::ModelProto model = model_of(13, kTile);
-    onnx::TensorProto& repeats = *model.mutable_graph()->mutable_initializer(0);
-    repeats.set_data_location(onnx::TensorProto::EXTERNAL);
-    for (const auto& [key, value] : {std::pair{"location", location}, std::pair{"offset", offset}}) {
-      auto& entry = *repeats.add_external_data();
-      entry.set_key(key);
-      entry.set_value(value);
-    }
+    make_external(*model.mutable_graph()->mutable_initializer(0), location, offset);
     HostTensor tensor({DType::int64, {1}});
     tensor.data = read_onnx(folder.add("model/m.onnx", model.SerializeAsString())).constants.at(0).data;
     return values_of(tensor);
@@ -166,4 +259,26 @@ TEST_CASE("External data is confined to the model's folder") {
   check_refused([&] { read("gone/../link.bin"); }, {"gone/../link.bin"});
   check_refused([&] { read("data/r.bin", "5"); }, {"truncated"});
   check_refused([&] { read("data/r.bin", "-1"); }, {"offset", "-1"});
+}
+
+TEST_CASE("External data may be a link into the blobs of Hugging Face's cache") {
+  const TemporaryFolder cache;
+  const std::string three("\3\0\0\0\0\0\0\0", 8);
+  for (const char* file : {"repo/blobs/own", "blobs/ab/shared", "repo/secret"}) cache.add(file, three);
+  std::filesystem::create_directories(cache / "repo/snapshots/1");
+  std::filesystem::create_symlink("../../blobs/ab/shared", cache / "repo/blobs/shared");
+  for (const std::string name : {"model", "own", "shared"})
+    std::filesystem::create_symlink("../../blobs/" + name, cache / ("repo/snapshots/1/" + name));
+  std::filesystem::create_symlink("../../secret", cache / "repo/snapshots/1/secret");
+  const auto read = [&](const std::string& location) {
+    onnx::ModelProto model = model_of(13, kTile);
+    make_external(*model.mutable_graph()->mutable_initializer(0), location, "0");
+    cache.add("repo/blobs/model", model.SerializeAsString());
+    return read_onnx(cache / "repo/snapshots/1/model").constants.at(0).data.at(0);
+  };
+  CHECK(read("own") == std::byte{3});
+  CHECK(read("shared") == std::byte{3});
+  for (const char* outside : {"secret", "../../blobs/own"})
+    check_refused([&] { read(outside); }, {"outside the model's folder"});
+  check_refused([&] { read_onnx(bytes_of(read_file(cache / "repo/blobs/model"))); }, {"not from bytes"});
 }

@@ -1,0 +1,78 @@
+#include <catch2/catch_test_macros.hpp>
+
+#include "runtime/support.hpp"
+
+using namespace wgops;
+using namespace wgops::testing;
+
+namespace {
+
+template <class T>
+Graph::Constant list_constant(const std::string& name, const std::vector<T>& values) {
+  const auto bytes = std::as_bytes(std::span(values));
+  return {name, {dtype_of<T>(), {std::ssize(values)}}, {bytes.begin(), bytes.end()}};
+}
+
+/// Looks `ids` up in a table, and repeats the result. The table and the count are inputs with defaults.
+Graph lookup() {
+  return {.inputs = {{"ids", DType::int32}, {"table", DType::int32}, {"times", DType::int64}},
+          .constants = {list_constant("table", Words{5, 6, 7}), list_constant("times", Ints{2})},
+          .nodes = {{"Gather", {"table", "ids"}, {"rows"}, {}, "lookup"}, {"Tile", {"rows", "times"}, {"y"}}},
+          .outputs = {"y"}};
+}
+
+}  // namespace
+
+TEST_CASE("an input overrides its default for one run") {
+  const Device gpu;
+  const Model model(gpu, lookup());
+  CHECK(model.inputs().size() == 1);
+  CHECK(model.host_inputs().empty());
+  CHECK(model.info().inputs.at(1).has_default);
+  const Tensor ids = upload(gpu, Words{1}, {1});
+  CHECK(model.run({{"ids", ids}, {"table", upload(gpu, Words{8, 9}, {2})}})[0].download<std::int32_t>() ==
+        Words{9, 9});
+  CHECK(model.run({{"ids", ids}}, {{"times", Ints{3}}})[0].download<std::int32_t>() == Words{6, 6, 6});
+  CHECK(model.run({{"ids", ids}})[0].download<std::int32_t>() == Words{6, 6});
+}
+
+TEST_CASE("an inner tensor is an output, and needs only its own nodes and inputs") {
+  const Device gpu;
+  Graph graph = lookup();
+  graph.inputs.push_back({"other"});
+  graph.nodes.push_back({"Unique", {"other"}, {"z"}});
+  graph.outputs.emplace_back("z");
+  CHECK(Model::describe(graph).lacking == std::vector<std::string>{"Unique"});
+  const Model model(gpu, graph, {.outputs = {"rows"}});
+  const Tensor ids = upload(gpu, Words{2, 0}, {2});
+  CHECK(model.run({{"ids", ids}})[0].download<std::int32_t>() == Words{7, 5});
+  CHECK(model.run({{"ids", ids}, {"other", ids}}).size() == 1);
+  check_refused([&] { Model(gpu, graph, {.outputs = {"row"}}); }, {"no output 'row'"});
+}
+
+TEST_CASE("in the checked mode, reading the result of an index out of range is an error") {
+  const Device gpu;
+  const Model model(gpu, lookup(), {.check_indices = true});
+  const Tensor ids = upload(gpu, Words{2, -3}, {2});
+  const Prepared prepared = model.prepare({{"ids", ids}}, {}, {.outputs = {gpu.empty({DType::int32, {4}})}});
+  REQUIRE(prepared.outputs().size() == 1);
+  for (const std::int32_t index : {3, -4}) {
+    const Words values{0, index};
+    ids.write(std::as_bytes(std::span(values)));
+    prepared.run();
+    for (const Tensor& y : {prepared.outputs()[0], model.run({{"ids", ids}}).at(0)})
+      check_refused([&] { y.download<std::int32_t>(); },
+                    {"Gather 'lookup'", "index " + std::to_string(index)});
+  }
+  const Words valid{2, -3};
+  ids.write(std::as_bytes(std::span(valid)));
+  prepared.run();
+  CHECK(prepared.outputs()[0].download<std::int32_t>() == Words{7, 5, 7, 5});
+  CHECK(model.run({{"ids", gpu.empty({DType::int32, {0}})}})[0].download<std::int32_t>().empty());
+
+  Graph fixed = lookup();
+  fixed.inputs.erase(fixed.inputs.begin());
+  fixed.constants.push_back(list_constant("ids", Words{9}));
+  check_refused([&] { Model(gpu, fixed, {.check_indices = true}).run({})[0].download<std::int32_t>(); },
+                {"index 9"});
+}
