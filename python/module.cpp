@@ -1,9 +1,9 @@
 // wgops._core: the call by name, on bytes. The Python files give it NumPy's habits.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
@@ -15,7 +15,9 @@
 #include <optional>
 #include <utility>
 
+#include "core/graph_json.hpp"
 #include "ops/operator.hpp"
+#include "runtime/describe.hpp"
 
 namespace nb = nanobind;
 using namespace wgops;
@@ -102,10 +104,45 @@ std::vector<HeldTensor> run(const HeldModel& model, const std::map<std::string, 
   return hold(model->run(tensors, host_values));
 }
 
-std::vector<std::pair<std::string, std::string_view>> input_dtypes(const HeldModel& model) {
-  std::vector<std::pair<std::string, std::string_view>> inputs;
-  for (const Graph::Input& input : model->inputs()) inputs.emplace_back(input.name, dtype_name(input.dtype));
-  return inputs;
+std::vector<std::string> input_names(const HeldModel& model) {
+  std::vector<std::string> names;
+  for (const Graph::Input& input : model->inputs()) names.push_back(input.name);
+  return names;
+}
+
+/// `fill` writes each constant's bytes in place, and is told how many there are so far, and in all.
+Graph read_graph(std::string_view header, const nb::callable& fill) {
+  const Json graph = Json::parse(header);
+  const Json constants = graph.at("constants");
+  std::uint64_t done = 0;
+  std::uint64_t total = 0;
+  for (std::size_t i = 0; i < constants.size(); ++i) total += read_spec(constants.item(i)).bytes();
+  return graph_from_json(graph, [&](const Json& /*constant*/, const TensorSpec& spec) {
+    std::vector<std::byte> bytes(spec.bytes());
+    if (bytes.empty()) return bytes;
+    done += bytes.size();
+    // Released at once, so that nothing can use it after the bytes are gone.
+    const nb::object view = nb::steal(
+        PyMemoryView_FromMemory(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes), PyBUF_WRITE));
+    try {
+      fill(view, done, std::max(done, total));
+    } catch (const nb::python_error&) {
+      view.attr("release")();
+      throw;
+    }
+    view.attr("release")();
+    return bytes;
+  });
+}
+
+/// Leaves `graph` empty.
+HeldModel load_model(const HeldDevice& device, Graph& graph, const std::vector<std::string>& outputs,
+                     bool check_indices,
+                     const std::function<void(std::string_view, std::uint64_t, std::uint64_t)>& on_progress) {
+  ModelOptions options{outputs, check_indices};
+  if (on_progress)
+    options.on_progress = [on_progress](const Progress& at) { on_progress(at.step, at.done, at.total); };
+  return HeldModel(Model(*device, std::exchange(graph, {}), options));
 }
 
 void bind_graphs(nb::module_& module) {
@@ -116,6 +153,8 @@ void bind_graphs(nb::module_& module) {
   };
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<>())
+      .def("copy", [](const Graph& graph) { return graph; })
+      .def_prop_ro("info", [](const Graph& graph) { return runtime::info_json(Model::describe(graph)); })
       .def("add_input", add_input, nb::arg(), nb::arg(), nb::arg().none())
       .def("add_constant",
            [](Graph& graph, const std::string& name, std::string_view dtype, const Shape& shape,
@@ -130,12 +169,14 @@ void bind_graphs(nb::module_& module) {
       .def("add_output", [](Graph& graph, const std::string& name) { graph.outputs.push_back(name); });
 
   nb::class_<HeldModel>(module, "Model")
-      .def_prop_ro("inputs", input_dtypes)
+      .def_prop_ro("info", [](const HeldModel& model) { return runtime::info_json(model->info()); })
+      .def_prop_ro("inputs", input_names)
       .def_prop_ro("host_inputs", [](const HeldModel& model) { return model->host_inputs(); })
       .def_prop_ro("outputs", [](const HeldModel& model) { return model->outputs(); })
       .def("run", run, WithoutGil());
-  module.def("load_model",
-             [](const HeldDevice& device, const Graph& graph) { return HeldModel(Model(*device, graph)); });
+  module.def("read_graph", read_graph);
+  module.def("load_model", load_model, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+             WithoutGil());
 }
 
 /// NumPy refuses bfloat16 by DLPack, so it gets the same memory as uint16.

@@ -67,10 +67,62 @@ def test_a_graph_is_built_in_code():
 def test_bad_models_and_inputs_are_refused(tmp_path):
     with pytest.raises(FileNotFoundError):
         wgops.Model(tmp_path / "absent.onnx")
-    with pytest.raises(ValueError, match=r"model\.onnx: .*Elu.*MatMul"):
-        wgops.Model(saved(tmp_path, TEXT.replace("Mul", "MatMul").replace("LeakyRelu", "Elu")))
+    with pytest.raises(ValueError, match=r"model\.onnx: .*Det.*Unique"):
+        wgops.Model(saved(tmp_path, TEXT.replace("Mul", "Unique").replace("LeakyRelu", "Det")))
     model = wgops.Model(saved(tmp_path, TEXT))
     with pytest.raises(ValueError, match=r"'x' is float64\[1, 6\], but the model declares float32\[N, 6\]"):
         model.run(x=np.zeros((1, 6)), shape=[2, 3])
     with pytest.raises(ValueError, match="input 'shape' is missing"):
         model.run(x=np.zeros((1, 6), np.float32))
+
+
+def test_a_model_is_described_without_being_run(tmp_path):
+    path = saved(tmp_path, TEXT.replace("Greater", "Unique"))
+    info = wgops.Model.describe(path)
+    assert info == wgops.Model.describe(path.read_bytes())
+    assert info.inputs[0] == wgops.ValueInfo("x", "float32", ("N", 6), has_default=False)
+    assert info.outputs[1] == wgops.ValueInfo("positive", "bool", ("A", "B"), has_default=False)
+    assert (info.opsets, info.weight_bytes, info.lacking) == ({"ai.onnx": 20}, 16, ["ai.onnx.Unique"])
+    path = saved(tmp_path, TEXT)
+    assert wgops.Model(path).info == wgops.Model.describe(path)
+
+
+def test_an_inner_tensor_needs_only_its_own_nodes():
+    contents = parser.parse_model(TEXT.replace("Greater", "Unique")).SerializeToString()
+    steps = []
+    model = wgops.Model(contents, outputs=["scaled"], on_progress=lambda *progress: steps.append(progress))
+    (scaled,) = model.run(x=[[1, 1, 1, 2, 2, 2]], shape=[2, 3]).values()
+    assert np.asarray(scaled).tolist() == [[1, 2, -3], [2, 4, -6]]
+    assert ("reading", 12, 12) in steps
+    with pytest.raises(ValueError, match="no output 'scald'"):
+        wgops.Model(contents, outputs="scald")
+    with pytest.raises(ValueError, match="truncated"):
+        wgops.Model(contents[:-9])
+    with pytest.raises(ZeroDivisionError):
+        wgops.Model(contents, outputs="scaled", on_progress=lambda *_: 1 / 0)
+
+
+def test_an_input_overrides_its_initializer(tmp_path):
+    text = TEXT.replace("int64[2] shape", "int64[2] shape = {-1, 3}, float[3] gain = {1, 2, 3}")
+    path = saved(tmp_path, text.replace("<float[3] gain = {1, 2, -3}>", ""))
+    model, session = wgops.Model(path), onnxruntime.InferenceSession(path)
+    assert model.inputs == ["x"]
+    x = np.ones((2, 6), np.float32)
+    for more in ({}, {"gain": np.float32([4, 5, 6])}, {"shape": np.array([4, 3])}, {}):
+        np.testing.assert_array_equal(model.run(x=x, **more)["y"], session.run(None, {"x": x, **more})[0])
+
+
+def test_a_newer_opset_is_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="opset 99 is newer"):
+        wgops.Model(saved(tmp_path, TEXT.replace(": 20", ": 99")))
+
+
+def test_indices_are_checked_on_request():
+    graph = wgops.Graph()
+    graph.output(graph.node("Gather", graph.constant([7, 8]), graph.input("ids", np.int64), output="y"))
+    assert np.asarray(wgops.Model(graph).run(ids=[1, 99999])["y"]).tolist() == [8, 0]
+    checked = wgops.Model(graph, check_indices=True)
+    bad, good = (checked.run(ids=ids)["y"] for ids in ([1, 99999], [1, -2]))
+    assert np.asarray(good).tolist() == [8, 7]
+    with pytest.raises(ValueError, match="Gather 'y': index 99999 is out of range"):
+        np.asarray(bad)

@@ -2,6 +2,8 @@
 
 from wgops._core import DeviceError
 from wgops._device import Device
+from wgops._image import preprocess_image
+from wgops._info import ModelInfo, ValueInfo
 from wgops._model import Graph, Model
 from wgops._operators import bias_add, call, resize, tile, transpose, where
 from wgops._tensor import Tensor, asarray
@@ -11,10 +13,13 @@ __all__ = [
     "DeviceError",
     "Graph",
     "Model",
+    "ModelInfo",
     "Tensor",
+    "ValueInfo",
     "asarray",
     "bias_add",
     "call",
+    "preprocess_image",
     "resize",
     "tile",
     "transpose",

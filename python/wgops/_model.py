@@ -1,10 +1,7 @@
 from __future__ import annotations
 
-import json
-import os
-import subprocess
+import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +11,8 @@ from wgops import _core
 from wgops._arguments import attributes_of
 from wgops._device import Device, default_device
 from wgops._host import as_bytes, numpy_dtype, to_dense, to_numpy
+from wgops._info import ModelInfo, parse_info
+from wgops._onnx import OnnxSource, OnProgress, read_graph, read_info
 from wgops._tensor import Tensor, TensorLike, asarray, operand
 
 
@@ -57,19 +56,49 @@ class Graph:
 
 
 class Model:
-    """An `.onnx` file or a `Graph`, on a device, which runs it fused."""
+    """An `.onnx` file, its bytes or a `Graph`, on a device, which runs it fused.
 
-    def __init__(self, source: str | os.PathLike[str] | Graph, *, device: Device | None = None) -> None:
-        graph = source._handle if isinstance(source, Graph) else _read_onnx(os.fspath(source))
+    `outputs` names any tensors, inner ones too, and only those are computed. With `check_indices`, reading a
+    result raises ValueError if its run met a Gather index out of range. `on_progress(step, done, total)`
+    hears of reading, of loading weights, and of the shaders that a run compiles.
+    """
+
+    def __init__(
+        self,
+        source: OnnxSource | Graph,
+        *,
+        device: Device | None = None,
+        outputs: str | Sequence[str] | None = None,
+        check_indices: bool = False,
+        on_progress: OnProgress | None = None,
+    ) -> None:
+        wanted = [outputs] if isinstance(outputs, str) else list(outputs or ())
+        # Loading takes the graph's contents, so that no weight stays in host memory.
+        graph = (
+            source._handle.copy() if isinstance(source, Graph) else read_graph(source, wanted, on_progress)
+        )
         self._device = device or default_device()
         self._device._check_process()
-        self._handle = _core.load_model(self._device._handle, graph)
-        self._dtypes = dict(self._handle.inputs)
+        self._handle = _core.load_model(self._device._handle, graph, wanted, check_indices, on_progress)
+        self._info = parse_info(self._handle.info)
+        self._dtypes = {value.name: value.dtype for value in self._info.inputs if value.dtype}
         self._host_inputs = set(self._handle.host_inputs)
+        for notice in self._info.notices:
+            warnings.warn(notice, stacklevel=2)
+
+    @staticmethod
+    def describe(source: OnnxSource | Graph) -> ModelInfo:
+        """Needs no GPU, and describes a model that wgops cannot run too."""
+        return parse_info(source._handle.info if isinstance(source, Graph) else read_info(source))
+
+    @property
+    def info(self) -> ModelInfo:
+        return self._info
 
     @property
     def inputs(self) -> list[str]:
-        return list(self._dtypes)
+        """Those that a run needs. It may also be given those of `info.inputs` that have a default."""
+        return self._handle.inputs
 
     @property
     def outputs(self) -> list[str]:
@@ -94,27 +123,3 @@ class Model:
         return {
             name: Tensor(result, self._device) for name, result in zip(self.outputs, results, strict=True)
         }
-
-
-def _read_onnx(path: str) -> _core.Graph:
-    # In a process of its own, where its protobuf cannot clash with that of the onnx or torch packages.
-    command = [os.fspath(Path(__file__).with_name("bin") / "wgops"), "stream-graph", "--", path]
-    Path(path).stat()
-    result = subprocess.run(command, capture_output=True, check=False)
-    if result.returncode != 0:
-        raise ValueError(result.stderr.decode(errors="replace").removeprefix("wgops: ").strip())
-    start = result.stdout.index(b"\n") + 1
-    header = json.loads(
-        result.stdout[:start], object_hook=lambda o: float(o["$float"]) if "$float" in o else o
-    )
-    graph = _core.Graph()
-    for name, dtype, shape in header["inputs"]:
-        graph.add_input(name, dtype, shape)
-    for name, dtype, shape, size in header["constants"]:
-        graph.add_constant(name, dtype, shape, np.frombuffer(result.stdout, np.uint8, size, start))
-        start += size
-    for op, inputs, outputs, attributes, name in header["nodes"]:
-        graph.add_node(op, inputs, outputs, attributes, name)
-    for name in header["outputs"]:
-        graph.add_output(name)
-    return graph
