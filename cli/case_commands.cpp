@@ -35,7 +35,8 @@ harness::BenchSettings bench_settings(const Options& options) {
   return {.kernel = forced_kernel(options),
           .unprepared = options.unprepared,
           .sampled = options.sampled || sweep,
-          .host_time = !sweep};
+          .host_time = !sweep,
+          .profile = options.profile};
 }
 
 std::vector<cases::Case> cases_to_bench(const Options& options, Console& console) {

@@ -32,6 +32,8 @@ struct Options {
   std::vector<std::string> extents;   ///< SYMBOL=EXTENT
   bool unprepared = false;
   bool sampled = false;
+  bool profile = false;
+  std::optional<double> max_error;
   std::optional<std::uint64_t> offset;
 
   std::string json;

@@ -110,6 +110,13 @@ class Grammar {
                      "Fill the inputs on the GPU and check a sample of the result, as is done above 1 GiB");
   }
 
+  void add_max_error(CLI::App& command) {
+    command
+        .add_option("--max-error", options_.max_error,
+                    "Pass an output that strays by at most this share of its largest magnitude")
+        ->type_name("E");
+  }
+
   void add_lists() {
     add_device(add_command("devices", list_devices, "List the adapters, their features and their limits",
                            "wgops devices"));
@@ -154,6 +161,7 @@ class Grammar {
         add_command("test", test, "Check cases against their expected values or the CPU reference",
                     "wgops test cases/test --filter uint8");
     add_case_options(command)->required();
+    add_max_error(command);
     command.add_option("--offset", options_.offset, "Make every operand an unpadded view at this offset")
         ->type_name("BYTES")
         ->check(CLI::Range(std::uint64_t{0}, kMaxBytes).description(""));
@@ -163,9 +171,12 @@ class Grammar {
 
   void add_bench() {
     CLI::App& command =
-        add_command("bench", bench, "Check cases, then time them against the device's best copy",
+        add_command("bench", bench, "Check cases, then time them against the device's limit",
                     "wgops bench cases/bench --html report.html\n  wgops bench --sweep Transpose --seed 7");
     CLI::Option* paths = add_case_options(command);
+    add_max_error(command);
+    command.add_flag("--profile", options_.profile,
+                     "List each dispatch with its nodes and time, slowest first");
     add_sampled(command);
     add_tuning(command);
     add_json(command);
@@ -173,7 +184,7 @@ class Grammar {
     command.add_option("--baseline", options_.baseline, "Show what moved since this file of --json")
         ->type_name("FILE");
     CLI::Option* sweep =
-        command.add_option("--sweep", options_.sweep, "Time random problems of 16 to 256 MB instead")
+        command.add_option("--sweep", options_.sweep, "Time random problems of an operator instead")
             ->type_name("OP")
             ->excludes(paths);
     command.add_option("--seed", options_.seed, "The sweep's seed (default 1)")->type_name("N")->needs(sweep);
@@ -193,6 +204,7 @@ class Grammar {
         add_command("tune", tune, "Search the cases' variants and tunables, and keep the clear winners",
                     "wgops tune cases/bench --tuning mine.json");
     add_case_options(command)->required();
+    add_max_error(command);
     add_sampled(command);
     command
         .add_option("--tuning", options_.tuning, "The file to create or update (default wgops-tuning.json)")

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <limits>
 #include <set>
 
@@ -54,6 +55,8 @@ KernelChoice forced_kernel(const Options& options) {
 
 std::vector<cases::Case> load_cases(const Options& options, Console& console) {
   const std::vector<std::filesystem::path> paths(options.paths.begin(), options.paths.end());
+  if (options.max_error && !(std::isfinite(*options.max_error) && *options.max_error >= 0))
+    fail("--max-error is {}, but must be finite and not negative", *options.max_error);
   Attributes extents;
   for (const std::string& assignment : options.extents) {
     const auto [symbol, text] = split_assignment("--dim", assignment);
@@ -74,7 +77,8 @@ std::vector<cases::Case> load_cases(const Options& options, Console& console) {
   }
   // A file's notice comes with each of its cases.
   std::set<std::pair<std::string_view, std::string_view>> shown;
-  for (const cases::Case& test : all) {
+  for (cases::Case& test : all) {
+    test.max_error = options.max_error;
     for (const std::string& notice : test.notices) {
       if (shown.emplace(test.file, notice).second)
         console.notice(fmt::format("{}: {}", test.where(), notice));

@@ -9,6 +9,24 @@
 
 namespace wgops::cases {
 
+namespace {
+
+/// A fill for an input that not every value suits.
+std::optional<Fill> fill_in_range(const Case& test, std::size_t input) {
+  const std::int64_t extent =
+      std::min<std::int64_t>(test.index_range(input).value_or(0), std::numeric_limits<std::int32_t>::max());
+  if (extent > 0) return fill::RandomIntegers{input, -extent, extent};
+  if (test.network) return {};
+  const std::string name = test.input_name(input);
+  if (name == "input_var") return fill::Uniform{input, 2};
+  if (name != "nonpad_kv_seqlen" && name != "key_padding_mask") return {};
+  const Shape& keys = test.request.inputs[test.request.inputs[1].shape.size() > 1 ? 1 : 0].shape;
+  const bool lengths = test.request.inputs[input].shape.size() == 1;
+  return fill::RandomIntegers{input, 0, lengths ? keys[keys.size() == 4 ? 2 : 1] + 1 : 2};
+}
+
+}  // namespace
+
 std::string Case::where() const { return name.empty() ? file : fmt::format("{}: case '{}'", file, name); }
 
 void Case::check() const {
@@ -41,20 +59,24 @@ std::optional<std::int64_t> Case::index_range(std::size_t input) const {
   return {};
 }
 
-void draw_indices(Case& test) {
+bool Case::takes_noise(std::size_t input) const { return !own_inputs && !fill_in_range(*this, input); }
+
+bool Case::has_sums() const {
+  return network ? reference::has_sums(*network) : reference::has_sums(request.op);
+}
+
+void draw_in_range(Case& test) {
   for (std::size_t i = 0; i < test.inputs.size(); ++i) {
-    if (!std::holds_alternative<fill::Varied>(test.inputs[i]) &&
-        !std::holds_alternative<fill::Bits>(test.inputs[i]))
-      continue;
-    const std::int64_t extent =
-        std::min<std::int64_t>(test.index_range(i).value_or(0), std::numeric_limits<std::int32_t>::max());
-    if (extent > 0) test.inputs[i] = fill::RandomIntegers{i, -extent, extent};
+    if (std::holds_alternative<fill::Varied>(test.inputs[i]) ||
+        std::holds_alternative<fill::Bits>(test.inputs[i]))
+      test.inputs[i] = fill_in_range(test, i).value_or(test.inputs[i]);
   }
 }
 
 void use_noise(Case& test) {
+  if (test.own_inputs) return;
   for (std::size_t i = 0; i < test.inputs.size(); ++i) {
-    if (!test.index_range(i)) test.inputs[i] = noise_fill(test.request.inputs[i].dtype, i);
+    if (test.takes_noise(i)) test.inputs[i] = noise_fill(test.request.inputs[i].dtype, i);
   }
   test.outputs.assign(test.outputs.size(), {.allow_nan = true});
 }
@@ -80,7 +102,7 @@ Case make_case(std::string name, Request request, std::uint64_t seed,
     test.inputs.push_back(only_moves ? Fill(fill::Bits{own}) : Fill(fill::Varied{own}));
   }
   test.outputs.resize(test.request.outputs.size(), {.allow_nan = true});
-  draw_indices(test);
+  draw_in_range(test);
   return test;
 }
 
@@ -106,19 +128,6 @@ std::vector<HostTensor> expected_outputs(const Case& test, std::span<const HostT
     if (test.outputs[i].data) outputs[i] = make_tensor(test.request.outputs[i], *test.outputs[i].data);
   }
   return outputs;
-}
-
-HostTensor expected_sample(const Case& test, std::span<const std::uint64_t> indices, std::size_t output) {
-  test.check();
-  if (const std::optional<Fill>& data = test.outputs[output].data) {
-    const reference::Source source = make_source(test.request.outputs[output], *data);
-    HostTensor sample({test.request.outputs[output].dtype, {std::ssize(indices)}});
-    for (std::size_t i = 0; i < indices.size(); ++i) sample.set_bits(i, source(indices[i]));
-    return sample;
-  }
-  const std::vector<reference::Source> sources = input_sources(test);
-  return test.network ? reference::sample(*test.network, test.request, sources, indices, output)
-                      : reference::sample(test.request, sources, indices, output);
 }
 
 std::vector<reference::Source> input_sources(const Case& test) {

@@ -3,6 +3,7 @@
 #include <wgops/plan.hpp>
 
 #include <exception>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -14,14 +15,13 @@
 
 namespace wgops::cases {
 
-/// What a case says about one output. `tolerance_for` settles what it leaves open.
+/// What a case says about one output. `expect` decides what it leaves open.
 struct Expectation {
   std::optional<Fill> data;  ///< absent: the CPU reference decides
   std::optional<double> tolerance;
   std::optional<double> relative_tolerance;
   bool allow_nan = false;
-  bool by_value =
-      false;  ///< the tolerances hold even for an operator that only moves data, as in ONNX's tests
+  bool by_value = false;  ///< even tolerances of 0 compare values, not bits, as in ONNX's tests
 };
 
 /// `Request::op` for a graph, in reports and in files.
@@ -41,14 +41,20 @@ struct Case {
   Request request;
   /// If set, the case runs this: `request` is then as `graph::resolve` takes it, and its `op` only a label.
   std::shared_ptr<const graph::Network> network = {};
+  /// For a case from an ONNX file: reads `network` from it again, as a new process would.
+  std::function<graph::Network()> reopen = {};
   std::vector<Fill> inputs;          ///< one for each of `request.inputs`
   std::vector<Expectation> outputs;  ///< one for each of `request.outputs`
+  bool own_inputs = false;           ///< they are a user's data, which noise must not replace
+  /// Replaces every tolerance: an output may stray by this share of its largest magnitude.
+  std::optional<double> max_error = {};
 
   KernelChoice kernel;         ///< `variant` and `tunables`, less the names that `LoadOptions` does not know
   TunableSpace tunable_space;  ///< the file's, overridden name by name by the case's; filtered likewise
   std::string preset;
   bool primary = false;
   std::optional<double> metric_bytes;  ///< the bandwidth metric's value
+  std::optional<double> metric_flops;  ///< the gflops metric's
   std::vector<std::string> notices;    ///< to show to the user: ignored tunables, the reason of `skipGpu`
 
   /// "FILE: case 'NAME'", for messages.
@@ -58,9 +64,13 @@ struct Case {
 
   std::string input_name(std::size_t position) const;
   std::string output_name(std::size_t position) const;
-  /// For an input that holds a Gather's indices, the extent that they choose from. Its contents then decide
-  /// the work that is done, so noise cannot stand for them.
+  /// For an input that holds a Gather's indices, the extent that they choose from.
   std::optional<std::int64_t> index_range(std::size_t input) const;
+  /// False where noise cannot stand for an input's contents: they decide the work, or have a range of their
+  /// own.
+  bool takes_noise(std::size_t input) const;
+  /// Whether it has an operator with long sums, whose reference is slow.
+  bool has_sums() const;
 };
 
 /// A case that holds the exception being handled, with the file and the name put in front of its message.
@@ -70,10 +80,11 @@ Case failed_case(std::string file, std::string name = {});
 /// otherwise `fill::Varied`. Throws for an invalid request.
 Case make_case(std::string name, Request request, std::uint64_t seed = 0,
                std::shared_ptr<const graph::Network> network = {});
-/// Gives each input of indices that has the default fill one that stays in range.
-void draw_indices(Case& test);
+/// Gives each input that has the default fill and a range of its own, as indices and variances have, a fill
+/// within that range.
+void draw_in_range(Case& test);
 
-/// Gives the inputs `noise_fill`, but for indices, and leaves the outputs to the reference and its
+/// Gives the inputs `noise_fill` where they take it, and leaves the outputs to the reference and its
 /// tolerances.
 void use_noise(Case& test);
 
@@ -81,8 +92,7 @@ void use_noise(Case& test);
 std::vector<HostTensor> make_inputs(const Case& test);
 /// Each output's own data, or else the reference's result for `inputs`.
 std::vector<HostTensor> expected_outputs(const Case& test, std::span<const HostTensor> inputs);
-/// The expected elements of an output at the flat `indices`, as a tensor of rank 1. Makes no input.
-HostTensor expected_sample(const Case& test, std::span<const std::uint64_t> indices, std::size_t output = 0);
+/// These make no tensor.
 std::vector<reference::Source> input_sources(const Case& test);
 
 /// The text of a case file that reads back as these cases, which are of one operator, or all graphs.

@@ -10,26 +10,9 @@
 #include "core/fail.hpp"
 #include "core/shape.hpp"
 #include "reference/convert.hpp"
-#include "reference/graph.hpp"
 
 namespace wgops::cases {
 namespace {
-
-/// The largest finite magnitude: over the whole of a list, and over a spread of elements of any other fill.
-double magnitude(const TensorSpec& spec, const Fill& fill) {
-  const std::uint64_t elements = spec.elements();
-  const auto* given = std::get_if<fill::Listed>(&fill);
-  const std::uint64_t count = std::min(elements, given != nullptr ? given->list->spec.elements() : 4096);
-  const reference::Source source = make_source(spec, fill);
-  double largest = 0;
-  for (std::uint64_t i = 0; i < count; ++i) {
-    // A prime stride does not fall in step with a periodic fill.
-    const std::uint64_t index = given != nullptr || count == elements ? i : i * 2654435761 % elements;
-    const double value = std::abs(decode(spec.dtype, source(index)));
-    if (std::isfinite(value)) largest = std::max(largest, value);
-  }
-  return largest;
-}
 
 /// |got - want| for two elements that differ. Doubles cannot tell neighbouring 64-bit integers apart.
 double distance(DType dtype, std::uint64_t got, std::uint64_t want) {
@@ -40,10 +23,11 @@ double distance(DType dtype, std::uint64_t got, std::uint64_t want) {
   return static_cast<double>(std::max(got, want) - std::min(got, want));
 }
 
-bool close(double got, double want, double difference, const Tolerance& tolerance) {
+bool close(double got, double want, double difference, const Tolerance& tolerance, std::size_t index) {
   if (std::isnan(got) || std::isnan(want)) return tolerance.allow_nan && std::isnan(got) && std::isnan(want);
   if (std::isinf(got) || std::isinf(want)) return got == want;
-  return difference <= tolerance.absolute + tolerance.relative * std::abs(want);
+  const double own = tolerance.errors.empty() ? 0 : tolerance.errors[index];
+  return difference <= tolerance.absolute + tolerance.relative * std::abs(want) + own;
 }
 
 /// Calls `wrong` with the index of each element that fails.
@@ -67,7 +51,7 @@ void find_wrong(const HostTensor& got, const HostTensor& want, const Tolerance& 
       const double difference =
           wide_integers ? distance(dtype, got.bits(index), want.bits(index)) : std::abs(ours[i] - theirs[i]);
       const bool bits_differ = tolerance.bitwise && !same && got.bits(index) != want.bits(index);
-      if (bits_differ || !close(ours[i], theirs[i], difference, tolerance)) wrong(index);
+      if (bits_differ || !close(ours[i], theirs[i], difference, tolerance, index)) wrong(index);
     }
   }
 }
@@ -95,28 +79,24 @@ Shape position_of(std::uint64_t index, const Shape& shape) {
 
 }  // namespace
 
-Tolerance tolerance_for(const Case& test, std::size_t output) {
-  test.check();
-  const Expectation& expected = test.outputs.at(output);
-  const DType dtype = test.request.outputs[output].dtype;
-  const Tolerance stated{false, expected.tolerance.value_or(0), expected.relative_tolerance.value_or(0),
-                         expected.allow_nan};
-  if (expected.by_value) return stated;
-  const reference::Accuracy accuracy =
-      test.network ? reference::accuracy(*test.network, test.request, input_sources(test), output)
-                   : reference::accuracy(test.request);
-  if (accuracy.moves || (!is_float(dtype) && accuracy.of_inputs == 0 && accuracy.absolute == 0))
-    return {.bitwise = true, .allow_nan = expected.allow_nan};
-  if (expected.tolerance || expected.relative_tolerance) return stated;
-  if (!is_float(dtype)) return {false, std::max(accuracy.absolute, 1.0), accuracy.relative};
-
+double largest_magnitude(const HostTensor& tensor) {
   double largest = 0;
-  for (std::size_t i = 0; i < test.inputs.size() && accuracy.of_inputs > 0; ++i) {
-    largest = std::max(largest, magnitude(test.request.inputs[i], test.inputs[i]));
+  for (std::uint64_t i = 0, count = tensor.spec.elements(); i < count; ++i) {
+    const double value = std::abs(decode(tensor.spec.dtype, tensor.bits(i)));
+    if (std::isfinite(value)) largest = std::max(largest, value);
   }
-  // One step of the dtype, for a value that lies near a tie. WGSL may flush float32 subnormals to zero.
-  return {false, accuracy.absolute + accuracy.of_inputs * largest + std::max(decode(dtype, 1), 0x1p-124),
-          accuracy.relative + reference::last_place(dtype), expected.allow_nan};
+  return largest;
+}
+
+double relative_error(const HostTensor& got, const HostTensor& want) {
+  double largest = 0;
+  for (std::uint64_t i = 0, count = want.spec.elements(); i < count; ++i) {
+    const double ours = decode(want.spec.dtype, got.bits(i));
+    const double theirs = decode(want.spec.dtype, want.bits(i));
+    if (ours == theirs || (std::isnan(ours) && std::isnan(theirs))) continue;
+    largest = std::isnan(ours - theirs) ? HUGE_VAL : std::max(largest, std::abs(ours - theirs));
+  }
+  return largest > 0 ? largest / largest_magnitude(want) : 0;
 }
 
 std::string to_string(const Mismatch& mismatch) {
@@ -127,6 +107,8 @@ std::string to_string(const Mismatch& mismatch) {
 
 std::optional<Mismatch> compare(const HostTensor& got, const HostTensor& want, const Tolerance& tolerance) {
   if (got.spec != want.spec) fail("got {}, but want {}", to_string(got.spec), to_string(want.spec));
+  if (!tolerance.errors.empty() && tolerance.errors.size() != want.spec.elements())
+    fail("got {} errors for {}", tolerance.errors.size(), to_string(want.spec));
   Mismatch mismatch{.compared = want.spec.elements()};
   find_wrong(got, want, tolerance, [&](std::uint64_t index) {
     if (mismatch.wrong++ == 0) mismatch.index = index;

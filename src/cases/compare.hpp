@@ -4,22 +4,21 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
-#include "cases/case.hpp"
+#include "core/host_tensor.hpp"
 
 namespace wgops::cases {
 
-/// An element passes if |got - want| <= absolute + relative * |want|, or with `bitwise` if it has the same
-/// bits. In both ways infinities must match, and a NaN passes only with `allow_nan`.
+/// An element passes if |got - want| <= absolute + relative * |want| + its own error, or with `bitwise` if it
+/// has the same bits. In both ways infinities must match, and a NaN passes only with `allow_nan`.
 struct Tolerance {
   bool bitwise = false;
   double absolute = 0;
   double relative = 0;
   bool allow_nan = false;
+  std::vector<float> errors = {};  ///< empty, or one for each element that is compared
 };
-
-/// The case's own tolerance for an output, or the default of docs/case-files.md. Makes no tensor.
-Tolerance tolerance_for(const Case& test, std::size_t output = 0);
 
 struct Mismatch {
   std::uint64_t index = 0;  ///< flat, of the first wrong element
@@ -40,5 +39,10 @@ std::optional<Mismatch> compare(const HostTensor& got, const HostTensor& want, c
 std::optional<Mismatch> compare_sample(const HostTensor& got, const HostTensor& want,
                                        const Tolerance& tolerance, std::span<const std::uint64_t> indices,
                                        const Shape& whole);
+
+/// Of the finite elements.
+double largest_magnitude(const HostTensor& tensor);
+/// The largest |got - want| over the largest |want|. Infinite if a NaN or an infinity is in only one of them.
+double relative_error(const HostTensor& got, const HostTensor& want);
 
 }  // namespace wgops::cases

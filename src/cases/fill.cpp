@@ -198,6 +198,9 @@ void make_elements(const TensorSpec& spec, const Fill& fill, std::uint64_t first
 }
 
 reference::Source make_source(const TensorSpec& spec, const Fill& fill) {
+  const auto* given = std::get_if<fill::Listed>(&fill);
+  if (given != nullptr && !given->list->data.empty() && given->list->spec.dtype == spec.dtype)
+    return reference::Cycle(given->list);
   return [spec, fill, size = dtype_size(spec.dtype)](std::uint64_t index) {
     std::uint64_t bits = 0;
     make_elements(spec, fill, index, std::as_writable_bytes(std::span(&bits, 1)).first(size));

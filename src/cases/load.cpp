@@ -1,6 +1,7 @@
 #include "cases/load.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <cerrno>
 #include <fstream>
 #include <iterator>
@@ -42,8 +43,8 @@ std::vector<fs::path> sorted_entries(const fs::path& folder) {
 }
 
 bool is_case_file(const fs::path& path) {
-  return path.extension() == ".json" && path.filename() != "manifest.json" &&
-         path.filename() != "metadata.json";
+  const std::string name = lower_case(path.filename());
+  return name.ends_with(".json") && name != "manifest.json" && name != "metadata.json";
 }
 
 class Loader {
@@ -66,7 +67,7 @@ class Loader {
         add_folder(path);
         if (named && files_ == 0) add_pasted(path);
         if (named && files_ == 0) fail("the folder holds no case file");
-      } else if (named && path.extension() == ".onnx") {
+      } else if (named && lower_case(path.extension()) == ".onnx") {
         add_model(path);
       } else if (named || (is_case_file(path) && !fs::is_other(path, ignored))) {
         ++files_;
@@ -80,7 +81,7 @@ class Loader {
   /// Files copied from a web page tend to be saved as text.
   void add_pasted(const fs::path& folder) {
     for (const fs::path& path : sorted_entries(folder)) {
-      if (path.extension() == ".txt") add(path, true);
+      if (lower_case(path.extension()) == ".txt") add(path, true);
     }
   }
 
@@ -92,9 +93,9 @@ class Loader {
     const auto is_data_set = [](const fs::path& path) {
       return path.filename().string().starts_with("test_data_set_");
     };
-    if (std::ranges::count(entries, folder / "model.onnx") > 0 && std::ranges::any_of(entries, is_data_set)) {
-      return add_model(folder / "model.onnx");
-    }
+    const auto model = std::ranges::find(entries, "model.onnx",
+                                         [](const fs::path& path) { return lower_case(path.filename()); });
+    if (model != entries.end() && std::ranges::any_of(entries, is_data_set)) return add_model(*model);
     for (const fs::path& entry : entries) add(entry, false);
   }
 
@@ -116,6 +117,12 @@ class Loader {
 };
 
 }  // namespace
+
+std::string lower_case(const fs::path& part) {
+  std::string text = part.string();
+  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return text;
+}
 
 std::vector<Case> load_cases(std::span<const fs::path> paths, const LoadOptions& options) {
   if (!options.op.empty()) ops::get_operator(options.op);

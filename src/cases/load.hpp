@@ -39,4 +39,7 @@ std::vector<Case> load_cases(std::span<const std::filesystem::path> paths, const
 std::vector<Case> parse_cases(std::string_view text, const std::filesystem::path& file,
                               const LoadOptions& options = {});
 
+/// A file's name or extension, to compare in any letter case.
+std::string lower_case(const std::filesystem::path& part);
+
 }  // namespace wgops::cases

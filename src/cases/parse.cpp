@@ -106,7 +106,7 @@ class FileReader {
       read_operator_call(entry, test, scope);
     }
     test.request.outputs = graph::infer(test.network.get(), test.request);
-    draw_indices(test);
+    draw_in_range(test);
     read_kernel(entry, test);
     read_bench(entry, test, scope);
     if (const auto skip = entry.find("skipGpu")) {
@@ -242,14 +242,15 @@ class FileReader {
       }
     }
     const std::optional<Json> metrics = bench->find("metrics");
-    for (std::size_t i = 0; metrics && i < metrics->size() && !test.metric_bytes; ++i) {
-      if (metrics->item(i).at("type").string() != "bandwidth") continue;
+    for (std::size_t i = 0; metrics && i < metrics->size(); ++i) {
+      const std::string type = metrics->item(i).at("type").string();
+      std::optional<double>& count = type == "gflops" ? test.metric_flops : test.metric_bytes;
+      if (count || (type != "bandwidth" && type != "gflops")) continue;
       const Json value = metrics->item(i).at("value");
       const auto evaluate = [&] { return evaluate_metric(value.string(), scope); };
-      test.metric_bytes = value.is_string()
-                              ? with_context(fmt::format("{} {}", value.path(), value.excerpt()), evaluate)
-                              : value.number();
-      if (*test.metric_bytes < 0) value.must_be("a number of bytes");
+      count = value.is_string() ? with_context(fmt::format("{} {}", value.path(), value.excerpt()), evaluate)
+                                : value.number();
+      if (*count < 0) value.must_be(type == "gflops" ? "a number of operations" : "a number of bytes");
     }
   }
 

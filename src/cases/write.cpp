@@ -190,9 +190,13 @@ std::string case_text(const Case& test) {
 
   Members bench;
   if (test.primary) bench.add("primary", "true");
+  std::vector<std::string> metrics;
   if (test.metric_bytes)
-    bench.add("metrics", fmt::format(R"([{{"type": "bandwidth", "value": {}}}])", *test.metric_bytes));
-  if (test.primary || test.metric_bytes) members.add("bench", bench.line());
+    metrics.push_back(fmt::format(R"({{"type": "bandwidth", "value": {}}})", *test.metric_bytes));
+  if (test.metric_flops)
+    metrics.push_back(fmt::format(R"({{"type": "gflops", "value": {}}})", *test.metric_flops));
+  if (!metrics.empty()) bench.add("metrics", fmt::format("[{}]", fmt::join(metrics, ", ")));
+  if (test.primary || !metrics.empty()) members.add("bench", bench.line());
   return members.block();
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/attributes.hpp"
 #include "harness/checker.hpp"
+#include "harness/flops.hpp"
 
 namespace wgops::harness {
 namespace {
@@ -47,54 +48,106 @@ double time_host(const Device& device, const std::function<void()>& call, double
   return summarise(rounds).microseconds;
 }
 
+/// The median of runs that each end with the GPU done, after a warm-up.
+double time_wall(const Device& device, const Prepared& call) {
+  constexpr double kWarmUp = 300'000;
+  constexpr double kBudget = 1'200'000;
+  constexpr std::size_t kMostRuns = 200;
+  const auto runs = [&](std::size_t least, double budget) {
+    std::vector<double> times;
+    const Clock::time_point first = Clock::now();
+    while (times.size() < least || (times.size() < kMostRuns && microseconds_since(first) < budget)) {
+      const Clock::time_point start = Clock::now();
+      call.run();
+      device.wait();
+      times.push_back(microseconds_since(start));
+    }
+    return times;
+  };
+  if (device.info().software) return summarise(runs(3, 0)).microseconds;
+  runs(1, kWarmUp);
+  return summarise(runs(10, kBudget)).microseconds;
+}
+
 class Bench {
  public:
-  Bench(const Device& device, const BenchSettings& settings)
-      : device_(device), settings_(settings), timer_(device) {}
+  Bench(const Device& device, const BenchSettings& settings, Console& console)
+      : device_(device), settings_(settings), console_(console), timer_(device) {}
 
-  std::optional<std::string> check(const cases::Case& test, const Workload& workload, BenchResult& result,
-                                   Outcome& outcome) {
-    const Request& request = test.request;
-    const Checker checker(device_, request, workload, timer_.noise());
-    const CallOptions options{.outputs = checker.outputs(), .kernel = kernel_for(test, settings_.kernel)};
+  /// Returns what is wrong with the result, which is then not timed.
+  std::optional<std::string> run(const cases::Case& test, const Workload& workload, BenchResult& result,
+                                 Outcome& outcome) {
+    device_.wait();
+    runtime::reset_peak(device_);
+    const std::uint64_t held = runtime::statistics(device_).peak_bytes;
+    const Clock::time_point opened = Clock::now();
+    const OnProgress on_progress = console_.model_progress(test.name);
+    const runtime::Callee callee =
+        test.reopen
+            ? runtime::Callee{test.request.op, runtime::load_network(device_, test.reopen(), on_progress)}
+            : callee_of(device_, test, on_progress);
+    // A model with products is far larger than any cache, and its work may depend on its inputs.
+    const bool rotates = !test.reopen || !test.has_sums();
+    {
+      const Checker checker(device_, test.request, workload, timer_.noise());
+      const Prepared call = first_call(test, callee, checker, result, outcome);
+      if (test.reopen)
+        result.model = {0, microseconds_since(opened) / 1e6, runtime::statistics(device_).peak_bytes - held};
+      std::optional<std::string> fault = checker.check(workload.outputs, [&] { call.run(); });
+      if (test.own_inputs || test.max_error) outcome.error = checker.error(workload.outputs);
+      if (fault) return fault;
+      if (result.model) result.model->wall_microseconds = time_wall(device_, call);
+      if (!rotates) time_calls(test, callee, {&call, 1}, {checker.inputs(), checker.outputs()}, result);
+    }
+    if (rotates) {
+      const Rotation rotation(device_, test.request.inputs, test.request.outputs, timer_.noise());
+      time_calls(test, callee,
+                 rotation.prepare(test, callee, kernel_for(test, settings_.kernel), settings_.shaders()),
+                 rotation.sets().front(), result);
+    }
+    describe_work(test, result);
     result.sampled = workload.sampled;
-    return checker.check(workload.outputs, [&] {
-      device_.wait();
-      const Clock::time_point start = Clock::now();
-      const Prepared call = runtime::prepare(device_, callee_of(device_, test), checker.inputs(),
-                                             request.attributes, options, settings_.shaders());
-      call.run();
-      device_.wait();
-      result.first_call_milliseconds = microseconds_since(start) / 1000;
-      result.dispatches = runtime::plan_of(call).dispatches.size();
-      outcome.variant = runtime::plan_of(call).main_stage().variant;
-    });
-  }
-
-  void measure(const cases::Case& test, BenchResult& result) {
-    result.bytes = bytes_moved(test.request);
-    result.metric_bytes = test.metric_bytes.value_or(static_cast<double>(result.bytes));
-    result.primary = test.primary;
-    result.antialias = !test.network && get_flag(test.request.attributes, "antialias");
-    time_kernel(test, result);
-    result.copy = timer_.time_copy(result.bytes);
+    result.limit = timer_.limit(result.bytes, result.flops);
+    return std::nullopt;
   }
 
  private:
-  void time_kernel(const cases::Case& test, BenchResult& result) {
-    const Request& request = test.request;
-    const Rotation rotation(device_, request.inputs, request.outputs, timer_.noise());
-    CallOptions options{.kernel = kernel_for(test, settings_.kernel)};
-    const std::vector<Prepared> calls = rotation.prepare(test, options.kernel, settings_.shaders());
+  Prepared first_call(const cases::Case& test, const runtime::Callee& callee, const Checker& checker,
+                      BenchResult& result, Outcome& outcome) const {
+    const CallOptions options{.outputs = checker.outputs(), .kernel = kernel_for(test, settings_.kernel)};
+    device_.wait();
+    const Clock::time_point start = Clock::now();
+    Prepared call = runtime::prepare(device_, callee, checker.inputs(), test.request.attributes, options,
+                                     settings_.shaders());
+    call.run();
+    device_.wait();
+    result.first_call_milliseconds = microseconds_since(start) / 1000;
+    result.dispatches = runtime::plan_of(call).dispatches.size();
+    outcome.variant = runtime::plan_of(call).main_stage().variant;
+    return call;
+  }
+
+  static void describe_work(const cases::Case& test, BenchResult& result) {
+    result.bytes = bytes_moved(test.request);
+    result.metric_bytes = test.metric_bytes.value_or(static_cast<double>(result.bytes));
+    result.flops = flops_of(test);
+    result.metric_flops = test.metric_flops.value_or(result.flops);
+    result.primary = test.primary;
+    result.antialias = !test.network && get_flag(test.request.attributes, "antialias");
+  }
+
+  /// `set` holds the operands of the first call.
+  void time_calls(const cases::Case& test, const runtime::Callee& callee, std::span<const Prepared> calls,
+                  const Rotation::Set& set, BenchResult& result) {
     result.time = timer_.time(calls);
+    if (settings_.profile) result.profile = profile(calls.front(), callee.network(), timer_);
     if (!settings_.host_time) return;
 
-    const Rotation::Set& set = rotation.sets().front();
-    if (!test.network && !infers_outputs(request)) options.outputs = set.outputs;
-    const runtime::Callee callee = callee_of(device_, test);
+    CallOptions options{.kernel = kernel_for(test, settings_.kernel)};
+    if (!test.network && !infers_outputs(test.request)) options.outputs = set.outputs;
     const auto call = [&] {
       if (settings_.unprepared) {
-        runtime::call(device_, callee, set.inputs, request.attributes, options);
+        runtime::call(device_, callee, set.inputs, test.request.attributes, options);
       } else {
         calls.front().run();
       }
@@ -104,6 +157,7 @@ class Bench {
 
   const Device& device_;
   const BenchSettings& settings_;
+  Console& console_;
   Timer timer_;
 };
 
@@ -111,28 +165,29 @@ class Bench {
 
 std::optional<double> BenchResult::share() const {
   if (!outcome.passed() || time.microseconds <= 0) return std::nullopt;
-  return copy.microseconds / time.microseconds;
+  return limit.microseconds() / time.microseconds;
 }
 
 double BenchResult::gigabytes_per_second() const {
   return time.microseconds > 0 ? metric_bytes / time.microseconds / 1000 : 0;
 }
 
+double BenchResult::gigaflops_per_second() const {
+  return time.microseconds > 0 ? metric_flops / time.microseconds / 1000 : 0;
+}
+
 std::vector<BenchResult> bench_cases(const Device& device, std::span<const cases::Case> cases,
                                      const BenchSettings& settings, Console& console,
                                      const std::function<void(const BenchResult&)>& on_result) {
   // On a software adapter, other threads would take cores from the kernel being timed.
-  WorkloadQueue workloads(cases, device.info().limits, settings.sample_above(), !device.info().software);
-  Bench bench(device, settings);
+  WorkloadQueue workloads(cases, device.info().limits, settings.sampling(), !device.info().software);
+  Bench bench(device, settings, console);
   std::vector<BenchResult> results;
   for (std::size_t i = 0; i < cases.size(); ++i) {
     console.progress(i, cases.size(), cases[i].name);
     BenchResult& result = results.emplace_back();
-    result.outcome = attempt(cases[i], [&](Outcome& outcome) {
-      std::optional<std::string> fault = bench.check(cases[i], workloads.take(i), result, outcome);
-      if (!fault) bench.measure(cases[i], result);
-      return fault;
-    });
+    result.outcome = attempt(
+        cases[i], [&](Outcome& outcome) { return bench.run(cases[i], workloads.take(i), result, outcome); });
     on_result(result);
   }
   return results;
@@ -143,7 +198,7 @@ Shares large_case_shares(std::span<const BenchResult> results, std::optional<boo
   double log_sum = 0;
   for (const BenchResult& result : results) {
     const std::optional<double> share = result.share();
-    if (!share || result.bytes < kLargeCaseBytes || (antialias && result.antialias != *antialias)) continue;
+    if (!share || !result.large() || (antialias && result.antialias != *antialias)) continue;
     shares.least = shares.count++ == 0 ? *share : std::min(shares.least, *share);
     log_sum += std::log(*share);
   }

@@ -93,13 +93,18 @@ std::optional<std::string> check_guards(const Tensor& arena, const Tensor& outpu
                      first < start ? start - first : first - end + 1, first < start ? "before" : "after");
 }
 
-std::optional<std::string> check_values(const Tensor& output, const Expected& expected) {
+HostTensor read_runs(const Tensor& output, const Expected& expected) {
   const std::size_t size = dtype_size(output.dtype());
   std::vector<runtime::ByteRange> ranges;
   ranges.reserve(expected.runs.size());
   for (const Run& run : expected.runs) ranges.push_back({run.first * size, run.count * size});
   HostTensor got(expected.values.spec);
   runtime::read_scattered(output, ranges, got.data);
+  return got;
+}
+
+std::optional<std::string> check_values(const Tensor& output, const Expected& expected) {
+  const HostTensor got = read_runs(output, expected);
   const std::optional<cases::Mismatch> mismatch =
       got.spec == output.spec() ? cases::compare(got, expected.values, expected.tolerance)
                                 : cases::compare_sample(got, expected.values, expected.tolerance,
@@ -162,6 +167,13 @@ std::optional<std::string> Checker::check(std::span<const Expected> expected,
     if (fault) return outputs_.size() == 1 ? fault : fmt::format("output {}: {}", i, *fault);
   }
   return std::nullopt;
+}
+
+double Checker::error(std::span<const Expected> expected) const {
+  double worst = 0;
+  for (std::size_t i = 0; i < outputs_.size(); ++i)
+    worst = std::max(worst, cases::relative_error(read_runs(outputs_[i], expected[i]), expected[i].values));
+  return worst;
 }
 
 }  // namespace wgops::harness

@@ -35,6 +35,8 @@ class Checker {
   /// Poisons the outputs and surrounds them with guard bytes, calls `run`, and returns what is wrong.
   std::optional<std::string> check(std::span<const Expected> expected,
                                    const std::function<void()>& run) const;
+  /// The worst `cases::relative_error` of the outputs as they are.
+  double error(std::span<const Expected> expected) const;
 
  private:
   std::vector<Tensor> inputs_;

@@ -26,10 +26,20 @@ void Console::notice(std::string_view text) {
 }
 
 void Console::progress(std::size_t index, std::size_t total, std::string_view what) {
-  if (!terminal_) return;
+  if (terminal_) show(fmt::format("[{}/{}] {}", index + 1, total, what));
+}
+
+OnProgress Console::model_progress(std::string name) {
+  return [this, name = std::move(name)](const Progress& step) {
+    if (!terminal_) return;
+    const double done = step.total > 0 ? static_cast<double>(step.done) / static_cast<double>(step.total) : 0;
+    show(fmt::format("{:.40}: {} {:.0f}%", name, step.step, 100 * done));
+  };
+}
+
+void Console::show(std::string_view text) {
   // Short enough not to wrap, which would leave a line behind.
-  const std::string text = printable(what.substr(0, what.find('\n')));
-  err_ << fmt::format("\r\x1b[K[{}/{}] {:.64}", index + 1, total, text) << std::flush;
+  err_ << fmt::format("\r\x1b[K{:.76}", printable(text.substr(0, text.find('\n')))) << std::flush;
   progress_shown_ = true;
 }
 

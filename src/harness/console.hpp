@@ -1,6 +1,6 @@
 #pragma once
 
-#include <wgops/device.hpp>
+#include <wgops/model.hpp>
 
 #include <cstddef>
 #include <ostream>
@@ -23,8 +23,11 @@ class Console {
   void notice(std::string_view text);
   /// `index` counts from 0.
   void progress(std::size_t index, std::size_t total, std::string_view what);
+  /// Shows a model's slow steps. It refers to this console.
+  OnProgress model_progress(std::string name);
 
  private:
+  void show(std::string_view text);
   void clear_progress();
 
   std::ostream& out_;

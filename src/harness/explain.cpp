@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/shape.hpp"
 #include "graph/plan.hpp"
+#include "harness/profile.hpp"
 #include "harness/table.hpp"
 #include "harness/workload.hpp"
 #include "ops/placement.hpp"
@@ -38,12 +39,7 @@ void print_request(const cases::Case& test, Console& console) {
 }
 
 std::string node_list(const graph::Network& network, const std::vector<std::size_t>& nodes) {
-  std::vector<std::string_view> labels;
-  labels.reserve(nodes.size());
-  for (const std::size_t node : nodes)
-    labels.push_back(node < network.nodes.size() ? std::string_view(network.nodes[node].label)
-                                                 : "a copy to an output");
-  return fmt::format("{}", fmt::join(labels, ", "));
+  return fmt::format("{}", fmt::join(node_labels(network, nodes), ", "));
 }
 
 void print_fusion(const cases::Case& test, const kernels::Plan& plan, Console& console) {

@@ -31,7 +31,10 @@ std::string finish_file(const Json& root) {
 }
 
 Json identify(const Outcome& outcome) {
-  return {{"op", outcome.op}, {"case", outcome.name}, {"file", outcome.file}, {"variant", outcome.variant}};
+  Json entry{
+      {"op", outcome.op}, {"case", outcome.name}, {"file", outcome.file}, {"variant", outcome.variant}};
+  if (outcome.error) entry["error"] = *outcome.error;
+  return entry;
 }
 
 Json with_verdict(Json entry, const Outcome& outcome) {
@@ -47,24 +50,42 @@ Json bench_entry(const BenchResult& result) {
   entry["bytes"] = result.bytes;
   entry["time_us"] = result.time.microseconds;
   entry["spread"] = result.time.spread;
-  entry["copy_us"] = result.copy.microseconds;
+  entry["copy_us"] = result.limit.copy.microseconds;
+  entry["flops"] = static_cast<std::uint64_t>(result.flops);
+  entry["limit_us"] = result.limit.microseconds();
   entry["share"] = or_null(result.share());
   entry["gb_per_s"] = result.gigabytes_per_second();
+  entry["gflop_per_s"] = result.gigaflops_per_second();
   entry["host_us"] = or_null(result.host_microseconds);
   entry["first_call_ms"] = result.first_call_milliseconds;
   entry["dispatches"] = result.dispatches;
   entry["sampled"] = result.sampled;
   entry["primary"] = result.primary;
+  if (result.model) {
+    entry["wall_us"] = result.model->wall_microseconds;
+    entry["first_s"] = result.model->first_seconds;
+    entry["peak_bytes"] = result.model->peak_bytes;
+  }
+  for (const DispatchTime& row : result.profile) {
+    entry["profile"].push_back({{"dispatch", row.dispatch},
+                                {"nodes", row.nodes},
+                                {"variant", row.variant},
+                                {"kind", row.kind},
+                                {"time_us", row.microseconds},
+                                {"bytes", row.bytes},
+                                {"flops", row.flops},
+                                {"share", or_null(row.share)}});
+  }
   return entry;
 }
 
-Json candidate_entry(const Candidate& candidate, const Timing& copy) {
+Json candidate_entry(const Candidate& candidate, const Limit& limit) {
   Json entry{{"variant", candidate.kernel.variant}, {"tunables", Json::object()}};
   for (const auto& [name, value] : candidate.kernel.tunables) entry["tunables"][name] = value;
   if (candidate.outcome.passed() && candidate.time.microseconds > 0) {
     entry["time_us"] = candidate.time.microseconds;
     entry["spread"] = candidate.time.spread;
-    entry["share"] = copy.microseconds / candidate.time.microseconds;
+    entry["share"] = limit.microseconds() / candidate.time.microseconds;
   }
   return with_verdict(entry, candidate.outcome);
 }
@@ -136,11 +157,12 @@ std::string tune_json(const AdapterInfo& adapter, std::span<const TuneResult> re
   for (const TuneResult& result : results) {
     Json entry = with_verdict(identify(result.outcome), result.outcome);
     entry["kind"] = result.kind;
-    entry["copy_us"] = result.copy.microseconds;
+    entry["copy_us"] = result.limit.copy.microseconds;
+    entry["limit_us"] = result.limit.microseconds();
     entry["winner"] = result.winner ? Json(*result.winner) : Json();
     entry["candidates"] = Json::array();
     for (const Candidate& candidate : result.candidates) {
-      entry["candidates"].push_back(candidate_entry(candidate, result.copy));
+      entry["candidates"].push_back(candidate_entry(candidate, result.limit));
     }
     root["results"].push_back(std::move(entry));
   }

@@ -27,6 +27,7 @@ Outcome attempt(const cases::Case& test, const std::function<std::optional<std::
     if (!fault) return outcome;
     outcome.status = Status::wrong_result;
     outcome.message = *fault;
+    if (outcome.error) outcome.message += fmt::format("; the error is {:.1e}", *outcome.error);
   } catch (const std::exception&) {
     std::tie(outcome.status, outcome.message) = current_failure();
     if (test.error) return outcome;  // which names the case already

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "cases/case.hpp"
@@ -18,7 +19,8 @@ struct Outcome {
   std::string name = {};
   std::string variant = {};
   Status status = Status::success;
-  std::string message = {};  ///< of a failure; it names the file and the case
+  std::string message = {};          ///< of a failure; it names the file and the case
+  std::optional<double> error = {};  ///< of a model, or with `Case::max_error`: as that counts it
 
   bool passed() const { return status == Status::success; }
 };

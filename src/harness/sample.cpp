@@ -1,6 +1,7 @@
 #include "harness/sample.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/shape.hpp"
 #include "harness/random.hpp"
@@ -40,7 +41,7 @@ std::vector<std::uint64_t> choose_places(const Shape& shape, Random& random) {
 
 }  // namespace
 
-std::vector<Run> sample_runs(const Shape& shape, std::uint64_t seed) {
+std::vector<Run> sample_runs(const Shape& shape, double density) {
   const std::uint64_t elements = TensorSpec{DType::uint8, shape}.elements();
   if (elements == 0) return {};
   std::vector<Run> runs;
@@ -48,10 +49,15 @@ std::vector<Run> sample_runs(const Shape& shape, std::uint64_t seed) {
     const std::uint64_t first = round_down(place - std::min(place, reach), 4);
     runs.push_back({first, std::min(round_up(place + reach, 4), elements) - first});
   };
-  add_around(0, kEndElements);
-  add_around(elements - 1, kEndElements);
-  Random random(seed);
-  for (const std::uint64_t place : choose_places(shape, random)) add_around(place, kReach);
+  // A thin sample keeps many places, since those find more faults than the length of a run does.
+  const double length = std::clamp(std::sqrt(density), 0.1, 1.0);
+  const auto end = std::max<std::uint64_t>(std::llround(density * kEndElements), 1);
+  add_around(0, end);
+  add_around(elements - 1, end);
+  Random random(0);
+  for (const std::uint64_t place : choose_places(shape, random)) {
+    if (random.chance(density / length)) add_around(place, std::llround(length * kReach));
+  }
 
   std::ranges::sort(runs, {}, &Run::first);
   std::vector<Run> merged;

@@ -16,7 +16,8 @@ struct Run {
 
 /// Some thousands of elements: both ends of the tensor, both faces of every axis, and seeded places between.
 /// The runs are in order and apart. Each starts at a multiple of 4 elements, and ends at one or at the end.
-std::vector<Run> sample_runs(const Shape& shape, std::uint64_t seed = 0);
+/// A `density` under 1 gives about that share of them, and shorter runs.
+std::vector<Run> sample_runs(const Shape& shape, double density = 1);
 
 std::vector<std::uint64_t> indices_of(std::span<const Run> runs);
 

@@ -8,7 +8,7 @@ namespace wgops::harness {
 namespace {
 
 constexpr std::size_t kMaxNameWidth = 80;
-constexpr std::string_view kRow = "{:<{}}  {:<{}} {:>7} {:>10} {:>6} {:>7} {:>9} {:>6} {:>8} {:>8}  {}";
+constexpr std::string_view kRow = "{:<{}}  {:<{}} {:>7} {:>10} {:>6} {:>7} {:>7} {:>9} {:>6} {:>8} {:>8}  {}";
 
 std::string fixed(std::optional<double> value, int digits) {
   return value ? fmt::format("{:.{}f}", *value, digits) : "-";
@@ -27,7 +27,7 @@ Table::Table(std::span<const cases::Case> cases, Console& console) : console_(co
 
 void Table::print_heading() {
   console_.line(fmt::format(kRow, "op", op_width_, "case", name_width_, "MB", "time us", "spread", "GB/s",
-                            "copy us", "share", "host us", "first ms", "variant"));
+                            "TFLOP/s", "limit us", "share", "host us", "first ms", "variant"));
 }
 
 void Table::print_row(const BenchResult& result) {
@@ -42,8 +42,16 @@ void Table::print_row(const BenchResult& result) {
       kRow, short_op_name(outcome.op), op_width_, outcome.name + (result.primary ? " *" : ""), name_width_,
       fixed(static_cast<double>(result.bytes) / 1e6, 1), fixed(result.time.microseconds, 1),
       fixed(100 * result.time.spread, 1) + "%", fixed(result.gigabytes_per_second(), 1),
-      fixed(result.copy.microseconds, 1), fixed(result.share(), 2), fixed(result.host_microseconds, 1),
+      result.metric_flops > 0 ? fixed(result.gigaflops_per_second() / 1000, 2) : "-",
+      fixed(result.limit.microseconds(), 1), fixed(result.share(), 2), fixed(result.host_microseconds, 1),
       fixed(result.first_call_milliseconds, 1), outcome.variant + dispatches));
+  if (result.model) {
+    console_.line(fmt::format("  wall {:.1f} us, first result in {:.2f} s, peak {:.1f} MB{}",
+                              result.model->wall_microseconds, result.model->first_seconds,
+                              static_cast<double>(result.model->peak_bytes) / 1e6,
+                              outcome.error ? fmt::format(", error {:.1e}", *outcome.error) : ""));
+  }
+  print_profile(result.profile, console_);
 }
 
 void Table::print_summary(std::span<const BenchResult> results, bool antialias_apart) {
@@ -55,9 +63,10 @@ void Table::print_summary(std::span<const BenchResult> results, bool antialias_a
   const auto print = [&](std::string_view which, std::optional<bool> antialias) {
     const Shares shares = large_case_shares(results, antialias);
     if (shares.count == 0) return;
-    console_.line(fmt::format(
-        "share of the limit over the {} cases of 15 MB or more{}: geometric mean {:.3f}, least {:.3f}",
-        shares.count, which, shares.geometric_mean, shares.least));
+    console_.line(
+        fmt::format("share of the limit over the {} cases of 15 MB or more, or with a product{}: geometric "
+                    "mean {:.3f}, least {:.3f}",
+                    shares.count, which, shares.geometric_mean, shares.least));
   };
   if (antialias_apart && large_case_shares(results, true).count > 0) {
     print(" with antialias", true);

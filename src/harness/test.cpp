@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "harness/checker.hpp"
 #include "runtime/hooks.hpp"
@@ -12,33 +11,37 @@ namespace wgops::harness {
 namespace {
 
 std::optional<std::string> check_layout(const Device& device, const cases::Case& test,
-                                        const Workload& workload, const TestSettings& settings,
-                                        const Layout& layout, Outcome& outcome) {
+                                        const runtime::Callee& callee, const Workload& workload,
+                                        const TestSettings& settings, const Layout& layout,
+                                        Outcome& outcome) {
   const Request& request = test.request;
   Noise unused;
   const Checker checker(device, request, workload, unused, layout);
   const CallOptions options{.outputs = checker.outputs(), .kernel = kernel_for(test, settings.kernel)};
-  const runtime::Callee callee = callee_of(device, test);
   const Prepared call =
       runtime::prepare(device, callee, checker.inputs(), request.attributes, options,
                        settings.unprepared ? runtime::Shaders::general : runtime::Shaders::specialised);
   outcome.variant = runtime::plan_of(call).main_stage().variant;
-  return checker.check(workload.outputs, [&] {
+  std::optional<std::string> fault = checker.check(workload.outputs, [&] {
     if (settings.unprepared) {
       runtime::call(device, callee, checker.inputs(), request.attributes, options);
     } else {
       call.run();
     }
   });
+  if (test.own_inputs || test.max_error) outcome.error = checker.error(workload.outputs);
+  return fault;
 }
 
 std::optional<std::string> check_case(const Device& device, const cases::Case& test, const Workload& workload,
-                                      const TestSettings& settings, Outcome& outcome) {
+                                      const TestSettings& settings, Outcome& outcome,
+                                      const OnProgress& on_progress = {}) {
+  const runtime::Callee callee = callee_of(device, test, on_progress);
   std::optional<std::string> fault =
-      check_layout(device, test, workload, settings, {settings.offset}, outcome);
+      check_layout(device, test, callee, workload, settings, {settings.offset}, outcome);
   if (fault || !settings.offset) return fault;
   // Guard bytes are padding too, and would hide a kernel that needs some.
-  fault = check_layout(device, test, workload, settings, {settings.offset, false}, outcome);
+  fault = check_layout(device, test, callee, workload, settings, {settings.offset, false}, outcome);
   return fault ? "with the output at the end of its buffer, " + *fault : fault;
 }
 
@@ -46,18 +49,19 @@ std::optional<std::string> check_case(const Device& device, const cases::Case& t
 
 Outcome test_case(const Device& device, const cases::Case& test, const TestSettings& settings) {
   return attempt(test, [&](Outcome& outcome) {
-    return check_case(device, test, make_workload(test, device.info().limits, false), settings, outcome);
+    return check_case(device, test, make_workload(test, device.info().limits), settings, outcome);
   });
 }
 
 std::vector<Outcome> test_cases(const Device& device, std::span<const cases::Case> cases,
                                 const TestSettings& settings, Console& console) {
-  WorkloadQueue workloads(cases, device.info().limits, std::numeric_limits<std::uint64_t>::max(), true);
+  WorkloadQueue workloads(cases, device.info().limits, {}, true);
   std::vector<Outcome> outcomes;
   for (std::size_t i = 0; i < cases.size(); ++i) {
     console.progress(i, cases.size(), cases[i].name);
     outcomes.push_back(attempt(cases[i], [&](Outcome& outcome) {
-      return check_case(device, cases[i], workloads.take(i), settings, outcome);
+      return check_case(device, cases[i], workloads.take(i), settings, outcome,
+                        console.model_progress(cases[i].name));
     }));
     if (!outcomes.back().passed()) console.line("FAIL " + outcomes.back().message);
   }

@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "core/shape.hpp"
-#include "harness/workload.hpp"
+#include "kernels/peak/peak.hpp"
 
 namespace wgops::harness {
 namespace {
@@ -30,6 +30,11 @@ constexpr std::int64_t kProbeBytes = 4 << 20;
 constexpr std::size_t kProbeCalls = 256;
 constexpr std::chrono::milliseconds kFirstWarmUp{500};
 constexpr std::chrono::milliseconds kLongestWarmUp{2000};
+
+/// Of the shader of multiply-adds: long enough that its last, part-filled wave of workgroups does not show.
+constexpr double kPeakMicroseconds = 2000;
+constexpr std::int64_t kMaxPeakWorkgroups = 1 << 22;
+constexpr std::uint64_t kLongCopyBytes = 256 << 20;
 
 /// No timing is taken to be more repeatable than this.
 constexpr double kLeastNoise = 0.02;
@@ -102,14 +107,13 @@ Rotation::Rotation(const Device& device, std::span<const TensorSpec> inputs,
   for (const TensorSpec& spec : outputs) add(spec, &Set::outputs, 0);
 }
 
-std::vector<Prepared> Rotation::prepare(const cases::Case& test, const KernelChoice& kernel,
-                                        runtime::Shaders shaders) const {
+std::vector<Prepared> Rotation::prepare(const cases::Case& test, const runtime::Callee& callee,
+                                        const KernelChoice& kernel, runtime::Shaders shaders) const {
   for (std::size_t i = 0; i < test.inputs.size(); ++i) {
-    if (!test.index_range(i)) continue;
-    const HostTensor indices = cases::make_tensor(test.request.inputs[i], test.inputs[i]);
-    for (const Set& set : sets_) set.inputs[i].write(indices.data);
+    if (test.takes_noise(i)) continue;
+    const HostTensor own = cases::make_tensor(test.request.inputs[i], test.inputs[i]);
+    for (const Set& set : sets_) set.inputs[i].write(own.data);
   }
-  const runtime::Callee callee = callee_of(device_, test);
   std::vector<Prepared> calls;
   calls.reserve(sets_.size());
   for (const Set& set : sets_) {
@@ -137,6 +141,48 @@ Timing Timer::time_copy(std::uint64_t bytes) {
   Timing timing = copies_.at(length);
   timing.microseconds *= static_cast<double>(wanted) / static_cast<double>(length);
   return timing;
+}
+
+Limit Timer::limit(std::uint64_t bytes, double flops) {
+  return {time_copy(bytes), flops > 0 ? flops / peak().flops_per_microsecond + peak().empty_dispatch : 0};
+}
+
+double Timer::estimate_limit(std::uint64_t bytes, double flops) {
+  const std::uint64_t length = device_.info().software ? kProbeBytes : kLongCopyBytes;
+  const double copy =
+      time_copy(length).microseconds * static_cast<double>(bytes) / static_cast<double>(length);
+  return std::max(copy, flops / peak().flops_per_microsecond) + peak().empty_dispatch;
+}
+
+std::vector<double> Timer::time_dispatches(const Prepared& call) {
+  const bool software = device_.info().software;
+  if (!software) raise_clocks();
+  std::vector<std::vector<double>> samples(runtime::plan_of(call).dispatches.size());
+  for (std::size_t run = 0; run < (software ? 1 : kBatches); ++run) {
+    const std::vector<double> times = runtime::time_dispatches(call);
+    for (std::size_t i = 0; i < times.size(); ++i) samples[i].push_back(times[i]);
+  }
+  std::vector<double> medians(samples.size());
+  for (std::size_t i = 0; i < samples.size(); ++i) medians[i] = summarise(samples[i]).microseconds;
+  return medians;
+}
+
+const Timer::Peak& Timer::peak() {
+  if (peak_) return *peak_;
+  const std::vector<Tensor> output{device_.empty({DType::uint8, {16}})};
+  const kernels::Target target = runtime::target_for(device_, {}, output);
+  const auto prepare = [&](kernels::Plan plan) {
+    return std::vector{runtime::prepare_plan(device_, std::move(plan), {}, output)};
+  };
+  std::int64_t workgroups = 16;
+  std::vector<Prepared> calls = prepare(kernels::plan_multiply_adds(workgroups, target));
+  rough_time(calls);  // some drivers compile at the first run
+  if (!device_.info().software) raise_clocks();
+  while (rough_time(calls) < kPeakMicroseconds && workgroups < kMaxPeakWorkgroups)
+    calls = prepare(kernels::plan_multiply_adds(workgroups *= 2, target));
+  const auto flops = static_cast<double>(runtime::plan_of(calls[0]).stages[0].flops);
+  return peak_.emplace(Peak{flops / time(calls).microseconds,
+                            time(prepare(kernels::plan_empty_dispatch(target))).microseconds});
 }
 
 Timing Timer::time_copy_of(std::uint64_t length) {

@@ -2,6 +2,7 @@
 
 #include <wgops/device.hpp>
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <map>
@@ -38,13 +39,21 @@ class Rotation {
            Noise& noise);
 
   const std::vector<Set>& sets() const { return sets_; }
-  /// A call for each set. Indices get the case's own contents.
-  std::vector<Prepared> prepare(const cases::Case& test, const KernelChoice& kernel,
-                                runtime::Shaders shaders) const;
+  /// A call for each set. Inputs that take no noise get the case's own contents.
+  std::vector<Prepared> prepare(const cases::Case& test, const runtime::Callee& callee,
+                                const KernelChoice& kernel, runtime::Shaders shaders) const;
 
  private:
   Device device_;
   std::vector<Set> sets_;
+};
+
+/// The least time that the device needs for a case: the larger of the two.
+struct Limit {
+  Timing copy;
+  double arithmetic = 0;  ///< microseconds for its FLOPs at the device's peak, and for an empty dispatch
+
+  double microseconds() const { return std::max(copy.microseconds, arithmetic); }
 };
 
 /// Times calls by the GPU's own clock.
@@ -56,6 +65,11 @@ class Timer {
   Timing time(std::span<const Prepared> calls);
   /// The device's best plain copy that moves `bytes`, half of them read and half written.
   Timing time_copy(std::uint64_t bytes);
+  Limit limit(std::uint64_t bytes, double flops);
+  /// The same from one long copy, where timing one of each size would take too long.
+  double estimate_limit(std::uint64_t bytes, double flops);
+  /// Each dispatch of the call, among the others.
+  std::vector<double> time_dispatches(const Prepared& call);
 
   Noise& noise() { return noise_; }
 
@@ -63,9 +77,17 @@ class Timer {
   Timing time_copy_of(std::uint64_t length);
   void raise_clocks();
 
+  struct Peak {
+    double flops_per_microsecond = 0;
+    double empty_dispatch = 0;  ///< microseconds
+  };
+  /// Measured at its first use.
+  const Peak& peak();
+
   Device device_;
   Noise noise_;
   std::map<std::uint64_t, Timing> copies_;  ///< by length
+  std::optional<Peak> peak_;
   std::vector<Prepared> probe_;
   double fastest_probe_ = std::numeric_limits<double>::infinity();
 };

@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "harness/checker.hpp"
+#include "harness/flops.hpp"
 #include "harness/table.hpp"
 
 namespace wgops::harness {
@@ -33,6 +34,7 @@ class Search {
         settings_(settings),
         timer_(timer),
         result_(result),
+        callee_(callee_of(device, test)),
         fixed_(kernel_for(test, settings.kernel)),
         sample_(thin_out(workload.outputs, test.request)),
         checker_(device, test.request, workload, timer.noise()),
@@ -61,12 +63,12 @@ class Search {
 
  private:
   Prepared prepare(const KernelChoice& kernel) const {
-    return runtime::prepare(device_, callee_of(device_, test_), checker_.inputs(), test_.request.attributes,
+    return runtime::prepare(device_, callee_, checker_.inputs(), test_.request.attributes,
                             {.outputs = checker_.outputs(), .kernel = kernel}, settings_.shaders());
   }
 
   Timing time(const KernelChoice& kernel) {
-    return timer_.time(rotation_.prepare(test_, kernel, settings_.shaders()));
+    return timer_.time(rotation_.prepare(test_, callee_, kernel, settings_.shaders()));
   }
 
   /// The candidate's time, unless it does not apply or fails. Work that was timed before is not timed again.
@@ -163,6 +165,7 @@ class Search {
   const BenchSettings& settings_;
   Timer& timer_;
   TuneResult& result_;
+  runtime::Callee callee_;
   KernelChoice fixed_;
   std::vector<Expected> sample_;
   Checker checker_;
@@ -173,12 +176,12 @@ class Search {
 
 void print(const TuneResult& result, Console& console) {
   const Outcome& outcome = result.outcome;
-  if (result.candidates.empty() || result.copy.microseconds <= 0) {
+  if (result.candidates.empty() || result.limit.microseconds() <= 0) {
     console.line("FAIL " + outcome.message);
     return;
   }
-  console.line(fmt::format("\n{} {}: kind {}, copy {:.1f} us", short_op_name(outcome.op), outcome.name,
-                           result.kind, result.copy.microseconds));
+  console.line(fmt::format("\n{} {}: kind {}, limit {:.1f} us", short_op_name(outcome.op), outcome.name,
+                           result.kind, result.limit.microseconds()));
   for (std::size_t i = 0; i < result.candidates.size(); ++i) {
     const auto& [kernel, verdict, time] = result.candidates[i];
     if (!verdict.passed()) {
@@ -186,7 +189,7 @@ void print(const TuneResult& result, Console& console) {
     } else if (time.microseconds > 0) {
       const std::string_view mark = i == 0 ? "  (default)" : i == result.winner ? "  (winner)" : "";
       console.line(fmt::format("  {:9.1f} us {:5.1f}%  share {:.2f}  {}{}", time.microseconds,
-                               100 * time.spread, result.copy.microseconds / time.microseconds,
+                               100 * time.spread, result.limit.microseconds() / time.microseconds,
                                to_string(kernel), mark));
     }
   }
@@ -212,7 +215,7 @@ std::optional<double> merit(const KernelChoice& kernel, const std::string& kind,
 
 std::vector<TuneResult> tune_cases(const Device& device, std::span<const cases::Case> cases,
                                    const BenchSettings& settings, Console& console) {
-  WorkloadQueue workloads(cases, device.info().limits, settings.sample_above(), !device.info().software);
+  WorkloadQueue workloads(cases, device.info().limits, settings.sampling(), !device.info().software);
   Timer timer(device);
   std::multimap<std::string, KernelChoice> winners;
   std::vector<TuneResult> results;
@@ -222,7 +225,7 @@ std::vector<TuneResult> tune_cases(const Device& device, std::span<const cases::
     result.outcome = attempt(cases[i], [&](Outcome& outcome) {
       const Workload workload = workloads.take(i);
       auto fault = Search(device, cases[i], workload, settings, timer, result).run(winners, outcome);
-      if (!fault) result.copy = timer.time_copy(bytes_moved(cases[i].request));
+      if (!fault) result.limit = timer.limit(bytes_moved(cases[i].request), flops_of(cases[i]));
       return fault;
     });
     print(result, console);

@@ -22,7 +22,7 @@ struct Candidate {
 struct TuneResult {
   Outcome outcome;  ///< the case's, or else its worst candidate's
   std::string kind = {};
-  Timing copy = {};
+  Limit limit = {};
   std::vector<Candidate> candidates = {};  ///< the planner's own choice first
   std::optional<std::size_t> winner = {};  ///< a candidate that beat the first by more than the noise, twice
 };

@@ -6,11 +6,12 @@
 #include <cstdint>
 #include <deque>
 #include <future>
+#include <limits>
 #include <span>
 #include <vector>
 
 #include "cases/case.hpp"
-#include "cases/compare.hpp"
+#include "cases/expected.hpp"
 #include "harness/sample.hpp"
 #include "runtime/hooks.hpp"
 
@@ -26,7 +27,7 @@ struct Expected {
 /// The host's share of checking a case.
 struct Workload {
   bool sampled = false;
-  std::vector<HostTensor> inputs;  ///< if `sampled`, only indices have data: the others are `noise_fill`
+  std::vector<HostTensor> inputs;  ///< if `sampled`, one that has no data is `noise_fill`
   std::vector<Expected> outputs;
 };
 
@@ -34,15 +35,19 @@ struct Workload {
 std::uint64_t bytes_moved(const Request& request);
 
 /// Loads the case's model, if it has one.
-inline runtime::Callee callee_of(const Device& device, const cases::Case& test) {
-  return {test.request.op, test.network ? runtime::load_network(device, *test.network) : nullptr};
-}
+runtime::Callee callee_of(const Device& device, const cases::Case& test, const OnProgress& on_progress = {});
 
 /// The case's own choices, overridden by `forced`.
 KernelChoice kernel_for(const cases::Case& test, const KernelChoice& forced);
 
+/// When only a sample of a case's outputs is checked.
+struct Sampling {
+  std::uint64_t above_bytes = std::numeric_limits<std::uint64_t>::max();  ///< the inputs are then noise
+  double above_cost = 2e9;  ///< of the reference, as `reference::Cost` counts it
+};
+
 /// Refuses what the device cannot hold before it allocates anything.
-Workload make_workload(const cases::Case& test, const Limits& limits, bool sampled);
+Workload make_workload(const cases::Case& test, const Limits& limits, const Sampling& sampling = {});
 
 /// A sample of each output, which is much quicker to check.
 std::vector<Expected> thin_out(std::span<const Expected> outputs, const Request& request);
@@ -50,9 +55,8 @@ std::vector<Expected> thin_out(std::span<const Expected> outputs, const Request&
 /// Makes the workloads of the coming cases on other threads, so that the GPU does not wait for the reference.
 class WorkloadQueue {
  public:
-  /// Cases that move more than `sample_above` bytes are sampled. With `look_ahead` false there are no
-  /// threads.
-  WorkloadQueue(std::span<const cases::Case> cases, const Limits& limits, std::uint64_t sample_above,
+  /// With `look_ahead` false there are no threads.
+  WorkloadQueue(std::span<const cases::Case> cases, const Limits& limits, const Sampling& sampling,
                 bool look_ahead);
 
   /// That of case `index`, or its error. Indices must rise from call to call.
@@ -69,7 +73,7 @@ class WorkloadQueue {
 
   std::span<const cases::Case> cases_;
   Limits limits_;
-  std::uint64_t sample_above_;
+  Sampling sampling_;
   std::size_t threads_;
   std::size_t next_ = 0;
   std::deque<Job> jobs_;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "cases/load.hpp"
 #include "core/attributes.hpp"
+#include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
 #include "graph/plan.hpp"
@@ -41,7 +43,28 @@ std::string label_of(const graph::Network& network) {
   return std::string(network.nodes.size() == 1 ? network.nodes[0].op->id : cases::kGraphOp);
 }
 
-cases::Case data_set_case(const Graph& graph, const fs::path& folder) {
+/// The reader of a case's network. The `given` inputs replace their constants.
+std::function<graph::Network()> reader_of(const fs::path& path, std::vector<std::string> given = {}) {
+  return [path, given = std::move(given)] {
+    Graph graph = read_onnx(path);
+    std::erase_if(graph.constants, [&](const Graph::Constant& constant) {
+      return std::ranges::count(given, constant.name) > 0;
+    });
+    return graph::Network(std::move(graph));
+  };
+}
+
+/// Integers must be equal, but a filtered Resize may round a tie either way.
+double integer_tolerance(const graph::Network& network) {
+  const auto filters = [](const graph::Node& node) {
+    const auto mode = node.attributes.find("mode");
+    return node.op->name() == "Resize" && mode != node.attributes.end() &&
+           mode->second != Attribute("nearest");
+  };
+  return std::ranges::any_of(network.nodes, filters) ? 1 : 0;
+}
+
+cases::Case data_set_case(const Graph& graph, const fs::path& path, const fs::path& folder) {
   // An input that has a constant is numbered only if there are files enough for all.
   std::error_code ignored;
   const bool all_given = fs::exists(folder / fmt::format("input_{}.pb", graph.inputs.size() - 1), ignored);
@@ -50,15 +73,23 @@ cases::Case data_set_case(const Graph& graph, const fs::path& folder) {
     if (all_given || !has_constant(graph, input.name))
       tensors.push_back({input.name, read_tensor_proto(folder / fmt::format("input_{}.pb", tensors.size()))});
   }
+  std::vector<std::string> given(tensors.size());
+  std::ranges::transform(tensors, given.begin(), &NamedTensor::name);
   cases::Call call = bind_model(graph, std::move(tensors));
-  cases::Case test{.request = std::move(call.request), .network = call.network};
+  cases::Case test{.request = std::move(call.request),
+                   .network = call.network,
+                   .reopen = reader_of(path, std::move(given)),
+                   .own_inputs = true};
   for (HostTensor& input : call.inputs) test.inputs.push_back(cases::listed(std::move(input)));
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
     HostTensor expected = read_tensor_proto(folder / fmt::format("output_{}.pb", i));
     test.request.outputs[i] = expected.spec;
+    const DType dtype = expected.spec.dtype;
     test.outputs.push_back({.data = cases::listed(std::move(expected)),
-                            .tolerance = 1e-7,
-                            .relative_tolerance = 1e-3,
+                            .tolerance = is_float(dtype)     ? 1e-7
+                                         : is_integer(dtype) ? integer_tolerance(*test.network)
+                                                             : 0,
+                            .relative_tolerance = is_float(dtype) ? 1e-3 : 0,
                             .allow_nan = true,
                             .by_value = true});
   }
@@ -159,8 +190,9 @@ std::size_t output_position(const Graph& graph, std::string_view name) {
 }
 
 std::vector<cases::Case> load_onnx_cases(const fs::path& path, const Attributes& extents) {
-  const std::vector<fs::path> sets =
-      path.filename() == "model.onnx" ? data_sets(path.parent_path()) : std::vector<fs::path>();
+  const std::vector<fs::path> sets = cases::lower_case(path.filename()) == "model.onnx"
+                                         ? data_sets(path.parent_path())
+                                         : std::vector<fs::path>();
   std::error_code ignored;
   const fs::path folder = fs::absolute(path, ignored).lexically_normal().parent_path();
   const std::string name = (sets.empty() ? path.stem() : folder.filename()).string();
@@ -175,7 +207,8 @@ std::vector<cases::Case> load_onnx_cases(const fs::path& path, const Attributes&
   for (std::size_t i = 0; i < std::max<std::size_t>(sets.size(), 1); ++i) {
     const std::string own = sets.size() > 1 ? fmt::format("{}/{}", name, sets[i].filename().string()) : name;
     try {
-      tests.push_back(sets.empty() ? declared_case(graph, extents) : data_set_case(graph, sets[i]));
+      tests.push_back(sets.empty() ? declared_case(graph, extents) : data_set_case(graph, path, sets[i]));
+      if (sets.empty()) tests.back().reopen = reader_of(path);
       tests.back().file = path.string();
       tests.back().name = own;
     } catch (const Error&) {

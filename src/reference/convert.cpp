@@ -27,13 +27,13 @@ void store(std::span<const double> values, std::byte* elements, Convert convert)
 }
 
 template <DType Type>
-void load_half(const std::byte* elements, std::span<double> values) {
+const double* table_of() {
   static const std::vector<double> table = [] {
     std::vector<double> all(1 << 16);
     for (std::size_t bits = 0; bits < all.size(); ++bits) all[bits] = decode(Type, bits);
     return all;
   }();
-  load<std::uint16_t>(elements, values, [](std::uint16_t bits) { return table[bits]; });
+  return table.data();
 }
 
 /// A normal number only needs its mantissa rounded and its exponent rebased.
@@ -50,12 +50,17 @@ std::uint64_t encode_half(double value) {
 
 }  // namespace
 
+const double* half_values(DType dtype) {
+  if (dtype == DType::float16) return table_of<DType::float16>();
+  return dtype == DType::bfloat16 ? table_of<DType::bfloat16>() : nullptr;
+}
+
 void decode_run(DType dtype, const std::byte* elements, std::span<double> values) {
   const auto as_is = [](auto element) { return element; };
   if (dtype == DType::float32) return load<float>(elements, values, as_is);
   if (dtype == DType::uint8) return load<std::uint8_t>(elements, values, as_is);
-  if (dtype == DType::float16) return load_half<DType::float16>(elements, values);
-  if (dtype == DType::bfloat16) return load_half<DType::bfloat16>(elements, values);
+  if (const double* table = half_values(dtype))
+    return load<std::uint16_t>(elements, values, [table](std::uint16_t bits) { return table[bits]; });
   const std::size_t size = dtype_size(dtype);
   for (std::size_t i = 0; i < values.size(); ++i) {
     std::uint64_t bits = 0;

@@ -6,7 +6,9 @@
 #include <optional>
 
 #include "core/dtype.hpp"
+#include "graph/plan.hpp"
 #include "ops/host_operand.hpp"
+#include "reference/operator.hpp"
 
 namespace wgops::reference {
 namespace {
@@ -17,6 +19,9 @@ using graph::TensorInfo;
 constexpr std::uint64_t kTrials = 2048;
 /// The trials see most of the worst case, not all of it.
 constexpr double kMargin = 2;
+/// A small output gets more trials of the whole graph, for as long as they are cheap.
+constexpr std::uint64_t kMaxSeeds = 16;
+constexpr double kTrialsCost = 1e8;
 
 /// Spread over a tensor, out of step with its rows.
 std::uint64_t trial_index(std::uint64_t trial, std::uint64_t elements) {
@@ -44,41 +49,91 @@ double largest_magnitude(const Request& request, std::span<const Source> inputs)
   return largest;
 }
 
-/// Every tensor of a network, element by element. A `seed` other than 0 moves the results that may be
-/// inexact, but the host operands stay those of the `exact` walk.
+/// Moves an element up or down by its whole error.
+struct Nudge {
+  DType dtype;
+  double absolute;
+  double relative;
+  std::uint64_t salt;
+
+  std::uint64_t operator()(std::uint64_t index, const Estimate& exact) const {
+    const double value = decode(dtype, exact.bits);
+    const double distance = absolute + exact.error + relative * std::abs(value);
+    if (!std::isfinite(distance) || distance == 0) return exact.bits;
+    const std::uint64_t mixed = (index * 0x9e3779b97f4a7c15 ^ salt) * 0xbf58476d1ce4e5b9;
+    const bool up = ((mixed ^ mixed >> 29) * 0x94d049bb133111eb >> 63) == 0;
+    return encode(dtype, up ? value + distance : value - distance);
+  }
+};
+
+/// How a walk gets its tensors.
+enum class Pace {
+  whole,      ///< each at once, node by node: linear in the graph
+  by_element  ///< each element on demand, from the elements that it needs
+};
+
+/// Every output of a network. A `seed` other than 0 moves the results that may be inexact, but the host
+/// operands stay those of the `exact` walk.
 class Walk {
  public:
-  Walk(const graph::Network& network, const Request& request, std::span<const Source> inputs,
-       std::uint64_t seed, const Walk* exact = nullptr)
+  Walk(const graph::Network& network, const Request& request, std::span<const Source> inputs, Pace pace,
+       std::uint64_t seed = 0, const Walk* exact = nullptr)
       : tensors_(exact != nullptr ? exact->tensors_ : given_tensors(network, request)),
         sources_(tensors_.size()),
+        pace_(pace),
         seed_(seed),
         errors_(tensors_.size()) {
     for (Id id = 0; id < tensors_.size(); ++id) {
-      if (tensors_[id].data)
-        sources_[id] = [data = tensors_[id].data](std::uint64_t index) { return data->bits(index); };
+      if (tensors_[id].data) sources_[id] = Cycle(tensors_[id].data);
     }
     auto next = inputs.begin();
     for (const graph::Input& input : network.inputs) {
       if (!input.on_host) sources_[input.id] = *next++;
     }
-    for (const graph::Node& node : network.nodes) add(network, node);
+    std::vector<std::size_t> readers(tensors_.size());
+    for (const Id id : network.outputs) ++readers[id];
+    for (const graph::Node& node : network.nodes) {
+      for (const Id id : operands_of(node)) ++readers[id];
+    }
+    for (const graph::Node& node : network.nodes) {
+      add(network, node);
+      for (const Id id : operands_of(node)) {
+        if (--readers[id] == 0) sources_[id] = nullptr;
+      }
+    }
   }
 
   const Source& source(Id id) const { return sources_[id]; }
   const TensorSpec& spec(Id id) const { return tensors_[id].spec; }
-  /// The relative errors along the way to a tensor, added up. Nothing if all its nodes only move data.
+  /// The relative errors along the way to a tensor since the last long sum, added up. Nothing if all its
+  /// nodes only move data.
   std::optional<double> relative_error(Id id) const { return errors_[id]; }
 
+  /// All of a tensor if `indices` is null.
+  HostTensor values(Id id, const Indices* indices = nullptr) const {
+    const auto* cycle = sources_[id].target<Cycle>();
+    if (indices == nullptr && cycle != nullptr && cycle->list->spec == spec(id)) return *cycle->list;
+    HostTensor result(indices != nullptr ? TensorSpec{spec(id).dtype, {std::ssize(*indices)}} : spec(id));
+    for (std::uint64_t i = 0, count = result.spec.elements(); i < count; ++i)
+      result.set_bits(i, sources_[id](indices != nullptr ? (*indices)[i] : i));
+    return result;
+  }
+
  private:
+  static std::vector<Id> operands_of(const graph::Node& node) {
+    std::vector<Id> ids = node.inputs;
+    ids.reserve(ids.size() + node.host_operands.size());
+    for (const auto& [operand, id] : node.host_operands) ids.push_back(id);
+    return ids;
+  }
+
   void add(const graph::Network& network, const graph::Node& node) {
     for (const auto& [operand, id] : node.host_operands) {
-      if (tensors_[id].data || spec(id).elements() > ops::kMaxHostOperandElements) continue;
-      HostTensor values(spec(id));
-      for (std::uint64_t i = 0; i < values.spec.elements(); ++i) values.set_bits(i, sources_[id](i));
-      tensors_[id].data = std::make_shared<const HostTensor>(std::move(values));
+      if (!tensors_[id].data && spec(id).elements() <= ops::kMaxHostOperandElements)
+        tensors_[id].data = std::make_shared<const HostTensor>(values(id));
     }
     const Request request = node_request(network, node, tensors_);
+    if (pace_ == Pace::whole) arguments_.clear();
     std::vector<Source>& inputs = arguments_.emplace_back();
     std::optional<double> earlier;
     for (const Id id : node.inputs) {
@@ -86,96 +141,133 @@ class Walk {
       if (errors_[id]) earlier = std::max(earlier.value_or(0), *errors_[id]);
     }
     const Accuracy own = accuracy(request);
+    std::vector<Result> results = pace_ == Pace::whole ? estimate(request, inputs) : std::vector<Result>();
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       const Id id = node.outputs[i];
       tensors_[id].spec = request.outputs[i];
-      errors_[id] = earlier;
+      errors_[id] = own.by_element ? std::nullopt : earlier;
       if (spec(id).elements() == 0) continue;
-      sources_[id] = output_source(request, inputs, i);
-      if (!own.moves) move_result(id, own, request, inputs);
-      sources_[id] = remembering(std::move(sources_[id]));
+      const std::optional<Nudge> nudge = own.moves ? std::nullopt : account(id, own, request, inputs);
+      sources_[id] = pace_ == Pace::whole ? stored(std::move(results[i]), nudge)
+                                          : on_demand(output_estimator(request, inputs, i), nudge);
     }
   }
 
-  void move_result(Id id, const Accuracy& own, const Request& request, std::span<const Source> inputs) {
+  static Source stored(Result result, const std::optional<Nudge>& nudge) {
+    for (std::uint64_t i = 0, count = result.values.spec.elements(); nudge && i < count; ++i)
+      result.values.set_bits(
+          i, (*nudge)(i, {result.values.bits(i), result.errors.empty() ? 0 : result.errors[i]}));
+    return Cycle(std::make_shared<const HostTensor>(std::move(result.values)));
+  }
+
+  static Source on_demand(Estimator estimator, const std::optional<Nudge>& nudge) {
+    return remembering([estimator = std::move(estimator), nudge](std::uint64_t index) {
+      return nudge ? (*nudge)(index, estimator(index)) : estimator(index).bits;
+    });
+  }
+
+  /// Notes a result's relative error. Returns how this walk moves it.
+  std::optional<Nudge> account(Id id, const Accuracy& own, const Request& request,
+                               std::span<const Source> inputs) {
     const DType dtype = spec(id).dtype;
     const bool casts = request.op.starts_with("ai.onnx.Cast");
     const double relative = own.relative + (is_float(dtype) && !casts ? last_place(dtype) : 0);
     errors_[id] = errors_[id].value_or(0) + relative +
                   (is_float(dtype) && casts && errors_[id] > 0 ? last_place(dtype) : 0);
-    if (seed_ == 0 || (relative == 0 && own.of_inputs == 0)) return;
-    const double absolute =
-        is_float(dtype)
-            ? own.absolute + (own.of_inputs > 0 ? own.of_inputs * largest_magnitude(request, inputs) : 0)
-            : 1;
-    sources_[id] = [=, exact = sources_[id], salt = seed_ * 7919 + id](std::uint64_t index) {
-      const double value = decode(dtype, exact(index));
-      const std::uint64_t mixed = (index * 0x9e3779b97f4a7c15 ^ salt) * 0xbf58476d1ce4e5b9;
-      const double direction = ((mixed ^ mixed >> 29) * 0x94d049bb133111eb >> 63) == 0 ? 1 : -1;
-      return encode(
-          dtype, std::isfinite(value) ? value + direction * (absolute + relative * std::abs(value)) : value);
-    };
+    if (seed_ == 0 || (relative == 0 && own.of_inputs == 0 && !own.by_element)) return {};
+    const double of_inputs = own.of_inputs > 0 ? own.of_inputs * largest_magnitude(request, inputs) : 0;
+    const double absolute = is_float(dtype) ? own.absolute + of_inputs : own.by_element ? 0 : 1;
+    return Nudge{dtype, absolute, relative, seed_ * 7919 + id};
   }
 
   std::vector<TensorInfo> tensors_;
   std::vector<Source> sources_;
+  Pace pace_;
   std::uint64_t seed_;
   std::vector<std::optional<double>> errors_;
   std::deque<std::vector<Source>> arguments_;  ///< that the sources refer to
 };
 
+/// Widens the result's accuracy to hold what a trial gave.
+void widen(Result& result, Id id, const Walk& exact, const Walk& moved, const Indices* indices) {
+  const auto distance = [&, dtype = exact.spec(id).dtype](std::uint64_t index) {
+    const double apart =
+        std::abs(decode(dtype, moved.source(id)(index)) - decode(dtype, exact.source(id)(index)));
+    return std::isfinite(apart) ? kMargin * apart : 0;
+  };
+  const std::uint64_t elements = exact.spec(id).elements();
+  for (std::uint64_t trial = 0; trial < std::min(elements, kTrials); ++trial)
+    result.accuracy.absolute = std::max(result.accuracy.absolute, distance(trial_index(trial, elements)));
+  for (std::size_t i = 0; i < result.errors.size(); ++i)
+    result.errors[i] =
+        std::max(result.errors[i], static_cast<float>(distance(indices != nullptr ? (*indices)[i] : i)));
+}
+
 }  // namespace
 
 std::vector<HostTensor> evaluate(const graph::Network& network, const Request& request,
                                  std::span<const HostTensor> inputs) {
-  std::vector<TensorInfo> tensors = given_tensors(network, request);
-  auto next = inputs.begin();
-  for (const graph::Input& input : network.inputs) {
-    if (!input.on_host) tensors[input.id].data = std::make_shared<const HostTensor>(*next++);
-  }
-  for (const graph::Node& node : network.nodes) {
-    std::vector<HostTensor> arguments;
-    arguments.reserve(node.inputs.size());
-    for (const Id id : node.inputs) arguments.push_back(*tensors[id].data);
-    std::vector<HostTensor> results = evaluate(node_request(network, node, tensors), arguments);
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      const auto result = std::make_shared<const HostTensor>(std::move(results[i]));
-      tensors[node.outputs[i]] = {result->spec, result};
-    }
-  }
+  const Walk walk(network, request, sources_of(inputs), Pace::whole);
   std::vector<HostTensor> outputs;
   outputs.reserve(network.outputs.size());
-  for (const Id id : network.outputs) outputs.push_back(*tensors[id].data);
+  for (const Id id : network.outputs) outputs.push_back(walk.values(id));
   return outputs;
 }
 
-HostTensor sample(const graph::Network& network, const Request& request, std::span<const Source> inputs,
-                  std::span<const std::uint64_t> indices, std::size_t output) {
-  const Walk walk(network, request, inputs, 0);
-  const Id id = network.outputs[output];
-  HostTensor result({walk.spec(id).dtype, {std::ssize(indices)}});
-  for (std::size_t i = 0; i < indices.size(); ++i) result.set_bits(i, walk.source(id)(indices[i]));
-  return result;
+std::vector<Result> estimate(const graph::Network& network, const Request& request,
+                             std::span<const Source> inputs, std::span<const Indices> samples, bool trials) {
+  const Cost work = cost(network, request);
+  const bool sums = has_sums(network);
+  double wanted = kTrials;
+  for (const Indices& indices : samples) wanted += static_cast<double>(indices.size());
+  const bool few = wanted * work.element < work.whole && !(sums && samples.empty());
+  const Pace trial_pace = few ? Pace::by_element : Pace::whole;
+  const Walk exact(network, request, inputs, samples.empty() ? Pace::whole : trial_pace);
+
+  std::vector<Result> results;
+  results.reserve(network.outputs.size());
+  std::uint64_t seeds = 0;
+  for (const Id id : network.outputs) {
+    Result& result =
+        results.emplace_back(Result{exact.values(id, samples.empty() ? nullptr : &samples[results.size()])});
+    const TensorSpec& spec = exact.spec(id);
+    const std::optional<double> relative = exact.relative_error(id);
+    if (!trials || !relative || spec.elements() == 0) continue;
+    result.accuracy = {.moves = false, .relative = is_float(spec.dtype) ? *relative : 0, .by_element = sums};
+    result.errors.resize(sums ? result.values.spec.elements() : 0);
+    seeds = std::max(seeds, std::clamp<std::uint64_t>(kTrials / spec.elements(), 1, kMaxSeeds));
+  }
+  for (std::uint64_t seed = 1; seed <= seeds; ++seed) {
+    const Walk moved(network, request, inputs, trial_pace, seed, &exact);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (!results[i].accuracy.moves)
+        widen(results[i], network.outputs[i], exact, moved, samples.empty() ? nullptr : &samples[i]);
+    }
+    if (!few && static_cast<double>(seed) * work.whole > kTrialsCost) break;
+  }
+  return results;
 }
 
-Accuracy accuracy(const graph::Network& network, const Request& request, std::span<const Source> inputs,
-                  std::size_t output) {
-  const Walk exact(network, request, inputs, 0);
-  const Id id = network.outputs[output];
-  const TensorSpec& spec = exact.spec(id);
-  if (!exact.relative_error(id) || spec.elements() == 0) return {};
-  Accuracy result{.moves = false, .relative = is_float(spec.dtype) ? *exact.relative_error(id) : 0};
-  const std::uint64_t trials = std::min(spec.elements(), kTrials);
-  for (std::uint64_t seed = 1; seed <= std::min<std::uint64_t>(kTrials / trials, 16); ++seed) {
-    const Walk moved(network, request, inputs, seed, &exact);
-    for (std::uint64_t trial = 0; trial < trials; ++trial) {
-      const std::uint64_t index = trial_index(trial, spec.elements());
-      const double distance =
-          std::abs(decode(spec.dtype, moved.source(id)(index)) - decode(spec.dtype, exact.source(id)(index)));
-      if (std::isfinite(distance)) result.absolute = std::max(result.absolute, kMargin * distance);
-    }
+Cost cost(const graph::Network& network, const Request& request) {
+  const graph::Resolved resolved = graph::resolve(network, request);
+  std::vector<double> of_element(network.names.size(), 1);
+  Cost total;
+  for (std::size_t i = 0; i < network.nodes.size(); ++i) {
+    const std::optional<Request>& own = resolved.requests[i];
+    if (!own) continue;
+    const Cost node = cost(*own);
+    total.whole += node.whole;
+    double operands = 0;
+    for (const Id id : network.nodes[i].inputs) operands += of_element[id];
+    for (const Id id : network.nodes[i].outputs)
+      of_element[id] = node.element + std::max(node.element - kElementCost, 1.0) * operands;
   }
-  return result;
+  for (const Id id : network.outputs) total.element = std::max(total.element, of_element[id]);
+  return total;
+}
+
+bool has_sums(const graph::Network& network) {
+  return std::ranges::any_of(network.nodes, [](const graph::Node& node) { return has_sums(node.op->id); });
 }
 
 }  // namespace wgops::reference

@@ -9,13 +9,15 @@ namespace wgops::reference {
 std::vector<HostTensor> evaluate(const graph::Network& network, const Request& request,
                                  std::span<const HostTensor> inputs);
 
-/// As `sample` for an operator.
-HostTensor sample(const graph::Network& network, const Request& request, std::span<const Source> inputs,
-                  std::span<const std::uint64_t> indices, std::size_t output);
+/// As for an operator. The accuracy is found by trial: every result that may be inexact is moved by as much
+/// as its operator and its dtype allow, and the graph is computed again. Without `trials` it says nothing.
+std::vector<Result> estimate(const graph::Network& network, const Request& request,
+                             std::span<const Source> inputs, std::span<const Indices> samples = {},
+                             bool trials = true);
 
-/// How far a right result may stray at one output. It is found by trial: every result that may be inexact is
-/// moved by as much as its operator and its dtype allow, and the output is sampled.
-Accuracy accuracy(const graph::Network& network, const Request& request, std::span<const Source> inputs,
-                  std::size_t output);
+/// `Cost::element` grows with the number of paths through the graph, so only shallow ones can be sampled.
+Cost cost(const graph::Network& network, const Request& request);
+/// Whether any of its operators has.
+bool has_sums(const graph::Network& network);
 
 }  // namespace wgops::reference

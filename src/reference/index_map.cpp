@@ -60,12 +60,17 @@ HostTensor IndexMap::gather(const HostTensor& input, const TensorSpec& output, s
   return result;
 }
 
-std::uint64_t IndexMap::element(const Source& input, std::uint64_t index, std::uint64_t outside) const {
+std::int64_t IndexMap::index(std::uint64_t output_index) const {
   std::int64_t sum = 0;
-  for (std::size_t axis = axes_.size(); axis-- > 0; index /= axes_[axis].extent) {
-    sum += axes_[axis].term(static_cast<std::int64_t>(index % axes_[axis].extent));
+  for (std::size_t axis = axes_.size(); axis-- > 0; output_index /= axes_[axis].extent) {
+    sum += axes_[axis].term(static_cast<std::int64_t>(output_index % axes_[axis].extent));
   }
-  return sum < 0 ? outside : input(sum);
+  return sum;
+}
+
+std::uint64_t IndexMap::element(const Source& input, std::uint64_t index, std::uint64_t outside) const {
+  const std::int64_t from = this->index(index);
+  return from < 0 ? outside : input(from);
 }
 
 IndexMap broadcast_map(Shape shape, const Shape& output) {

@@ -26,6 +26,8 @@ class IndexMap {
   HostTensor gather(const HostTensor& input, const TensorSpec& output, std::uint64_t outside = 0) const;
   /// The same for one flat index of the output.
   std::uint64_t element(const Source& input, std::uint64_t index, std::uint64_t outside = 0) const;
+  /// The input's flat index for one of the output's. Negative if there is none.
+  std::int64_t index(std::uint64_t output_index) const;
 
  private:
   struct Axis {

@@ -120,16 +120,13 @@ Operator mapping(std::string_view id, IndexMap (*map_of)(const Request&)) {
           }};
 }
 
-std::size_t axis_of(const Request& request) {
-  return from_front(get_int(request.attributes, "axis").value_or(0), std::ssize(request.inputs[0].shape));
-}
-
 Source concat(const Request& request, std::span<const Source> inputs) {
-  const std::size_t axis = axis_of({.inputs = request.outputs, .attributes = request.attributes});
+  // An empty input may have any shape.
+  const Shape& shape = request.outputs[0].shape;
+  const std::int64_t axis = from_front(get_int(request.attributes, "axis").value_or(0), std::ssize(shape));
+  const std::uint64_t outer = request.outputs[0].elements() / (shape[axis] * dense_strides(shape)[axis]);
   std::vector<std::uint64_t> starts{0};
-  for (const TensorSpec& input : request.inputs)
-    starts.push_back(starts.back() +
-                     (input.elements() == 0 ? 0 : input.shape[axis] * dense_strides(input.shape)[axis]));
+  for (const TensorSpec& input : request.inputs) starts.push_back(starts.back() + input.elements() / outer);
   return [starts, inputs](std::uint64_t index) {
     const std::uint64_t place = index % starts.back();
     const std::size_t part = std::ranges::upper_bound(starts, place) - starts.begin() - 1;
@@ -138,7 +135,7 @@ Source concat(const Request& request, std::span<const Source> inputs) {
 }
 
 Source gather(const Request& request, std::span<const Source> inputs) {
-  const std::size_t axis = axis_of(request);
+  const std::size_t axis = axis_attribute(request, 0);
   const Shape& shape = request.inputs[0].shape;
   return [inputs, extent = shape[axis], inner = dense_strides(shape)[axis], dtype = request.inputs[1].dtype,
           count = request.inputs[1].elements()](std::uint64_t index) -> std::uint64_t {
@@ -186,6 +183,13 @@ Source constant_of_shape(const Request& request, std::span<const Source> /*input
   };
 }
 
+/// At inference nothing is dropped, so the mask is all true.
+Estimator dropout(const Request& request, std::span<const Source> inputs, std::size_t output) {
+  return [inputs, output, kept = encode(request.outputs[output].dtype, 1)](std::uint64_t index) {
+    return Estimate{output == 0 ? inputs[0](index) : kept};
+  };
+}
+
 }  // namespace
 
 std::vector<Operator> movement_operators() {
@@ -209,6 +213,7 @@ std::vector<Operator> movement_operators() {
       {"ai.onnx.Shape", {}, extents},
       {"ai.onnx.Constant", {}, constant},
       {"ai.onnx.ConstantOfShape", {}, constant_of_shape},
+      {.id = "ai.onnx.Dropout", .estimator = dropout},
   };
 }
 

@@ -1,6 +1,7 @@
 #include "reference/reference.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/attributes.hpp"
 #include "core/dtype.hpp"
@@ -13,16 +14,22 @@ namespace wgops::reference {
 
 namespace {
 
-const Operator& operator_of(const Request& request) {
+const Operator* find_reference(std::string_view op) {
   static const std::vector<Operator> all = [] {
     std::vector<Operator> operators{kBiasAdd, kResize, kTile, kTranspose, kWhere};
-    for (const auto& more : {elementwise_operators(), movement_operators()})
+    for (const auto& more :
+         {attention_operators(), elementwise_operators(), movement_operators(), normalization_operators(),
+          product_operators(), reduction_operators(), window_operators()})
       operators.insert(operators.end(), more.begin(), more.end());
     return operators;
   }();
-  const std::string_view id = ops::get_operator(request.op).id;
-  if (const auto found = std::ranges::find(all, id, &Operator::id); found != all.end()) return *found;
-  fail<Unsupported>("{} has no CPU reference", id);
+  const auto found = std::ranges::find(all, ops::get_operator(op).id, &Operator::id);
+  return found != all.end() ? &*found : nullptr;
+}
+
+const Operator& operator_of(const Request& request) {
+  if (const Operator* op = find_reference(request.op)) return *op;
+  fail<Unsupported>("{} has no CPU reference", request.op);
 }
 
 Request with_outputs(Request request) {
@@ -46,17 +53,40 @@ Request single_output(const Request& request, std::size_t output) {
           {request.outputs[output]}};
 }
 
-HostTensor evaluate_single(const Request& request, std::span<const HostTensor> inputs) {
-  const Operator& op = operator_of(request);
-  const std::uint64_t elements = request.outputs[0].elements();
-  if (op.evaluate && elements > 0) return op.evaluate(request, inputs);
-  HostTensor result(request.outputs[0]);
-  if (elements == 0) return result;
-  std::vector<Source> sources;
-  for (const HostTensor& input : inputs)
-    sources.emplace_back([&input](std::uint64_t index) { return input.bits(index); });
-  const Source source = op.source(request, sources);
-  for (std::uint64_t index = 0; index < elements; ++index) result.set_bits(index, source(index));
+HostTensor whole_tensor(const TensorSpec& spec, const Source& source) {
+  if (const auto* cycle = source.target<Cycle>(); cycle != nullptr && cycle->list->spec == spec)
+    return *cycle->list;
+  HostTensor tensor(spec);
+  for (std::uint64_t i = 0, count = spec.elements(); i < count; ++i) tensor.set_bits(i, source(i));
+  return tensor;
+}
+
+/// All of an output if `indices` is null. `tensors` holds the inputs if they are at hand.
+Result estimate_output(const Request& request, std::span<const Source> inputs,
+                       std::span<const HostTensor> tensors, std::size_t output, const Indices* indices) {
+  const Request single = single_output(request, output);
+  const Operator& op = operator_of(single);
+  const Accuracy own = op.accuracy ? op.accuracy(single) : Accuracy{};
+  const TensorSpec& spec = request.outputs[output];
+  const std::uint64_t elements = spec.elements();
+  if (indices == nullptr && op.evaluate && elements > 0) {
+    std::vector<HostTensor> copies(tensors.empty() ? inputs.size() : 0);
+    for (std::size_t i = 0; i < copies.size(); ++i) copies[i] = whole_tensor(request.inputs[i], inputs[i]);
+    return {op.evaluate(single, tensors.empty() ? copies : tensors), own};
+  }
+  const std::uint64_t count = indices != nullptr ? indices->size() : elements;
+  Result result{HostTensor(indices != nullptr ? TensorSpec{spec.dtype, {std::ssize(*indices)}} : spec), own,
+                std::vector<float>(own.by_element ? count : 0)};
+  if (count == 0) return result;
+  if (indices != nullptr && std::ranges::max(*indices) >= elements)
+    fail("index {} is outside {}", std::ranges::max(*indices), to_string(spec));
+  const Estimator estimator = output_estimator(request, inputs, output);
+  for (std::uint64_t i = 0; i < count; ++i) {
+    const Estimate element = estimator(indices != nullptr ? (*indices)[i] : i);
+    result.values.set_bits(i, element.bits);
+    // Beside an infinity or a NaN no bound holds, so the element must be exact.
+    if (own.by_element && std::isfinite(element.error)) result.errors[i] = static_cast<float>(element.error);
+  }
   return result;
 }
 
@@ -67,6 +97,25 @@ void check_count(const Request& request, std::size_t inputs) {
 
 }  // namespace
 
+std::vector<Source> sources_of(std::span<const HostTensor> tensors) {
+  std::vector<Source> sources;
+  sources.reserve(tensors.size());
+  for (const HostTensor& tensor : tensors)
+    sources.emplace_back(Cycle({std::shared_ptr<const HostTensor>(), &tensor}));
+  return sources;
+}
+
+std::vector<Result> estimate(const Request& request, std::span<const Source> inputs,
+                             std::span<const Indices> samples) {
+  const Request full = with_outputs(request);
+  check_count(full, inputs.size());
+  std::vector<Result> results;
+  results.reserve(full.outputs.size());
+  for (std::size_t i = 0; i < full.outputs.size(); ++i)
+    results.push_back(estimate_output(full, inputs, {}, i, samples.empty() ? nullptr : &samples[i]));
+  return results;
+}
+
 std::vector<HostTensor> evaluate(const Request& request, std::span<const HostTensor> inputs) {
   const Request full = with_outputs(request);
   check_count(full, inputs.size());
@@ -76,37 +125,68 @@ std::vector<HostTensor> evaluate(const Request& request, std::span<const HostTen
            to_string(full.inputs[i]));
     }
   }
+  const std::vector<Source> sources = sources_of(inputs);
   std::vector<HostTensor> outputs;
   outputs.reserve(full.outputs.size());
   for (std::size_t i = 0; i < full.outputs.size(); ++i)
-    outputs.push_back(evaluate_single(single_output(full, i), inputs));
+    outputs.push_back(estimate_output(full, sources, inputs, i, nullptr).values);
   return outputs;
-}
-
-Source output_source(const Request& request, std::span<const Source> inputs, std::size_t output) {
-  const Request single = single_output(request, output);
-  return operator_of(single).source(single, inputs);
 }
 
 HostTensor sample(const Request& request, std::span<const Source> inputs,
                   std::span<const std::uint64_t> indices, std::size_t output) {
   const Request full = with_outputs(request);
   check_count(full, inputs.size());
-  const TensorSpec& spec = full.outputs.at(output);
-  for (const std::uint64_t index : indices) {
-    if (index >= spec.elements()) fail("index {} is outside {}", index, to_string(spec));
-  }
-  HostTensor result({spec.dtype, {std::ssize(indices)}});
-  if (indices.empty()) return result;
-  const Source source = output_source(full, inputs, output);
-  for (std::size_t i = 0; i < indices.size(); ++i) result.set_bits(i, source(indices[i]));
-  return result;
+  const Indices chosen(indices.begin(), indices.end());
+  return estimate_output(full, inputs, {}, output, &chosen).values;
+}
+
+Estimator output_estimator(const Request& request, std::span<const Source> inputs, std::size_t output) {
+  const Request single = single_output(request, output);
+  const Operator& op = operator_of(single);
+  if (op.estimator) return op.estimator(request, inputs, output);
+  return [source = op.source(single, inputs)](std::uint64_t index) { return Estimate{source(index)}; };
 }
 
 Accuracy accuracy(const Request& request) {
   const Request single = single_output(with_outputs(request), 0);
   const Operator& op = operator_of(single);
   return op.accuracy ? op.accuracy(single) : Accuracy{};
+}
+
+Cost cost(const Request& request) {
+  const Request full = with_outputs(request);
+  const Request single = single_output(full, 0);
+  const Operator& op = operator_of(single);
+  Cost total = op.cost ? op.cost(full) : Cost{};
+  for (const TensorSpec& output : full.outputs)
+    total.whole += kElementCost * static_cast<double>(output.elements());
+  total.element += kElementCost;
+  return total;
+}
+
+bool has_sums(std::string_view op) {
+  const Operator* found = find_reference(op);
+  return found != nullptr && found->estimator && found->accuracy;
+}
+
+Operator estimating(std::string_view id, decltype(Operator::estimator) estimator,
+                    decltype(Operator::cost) cost) {
+  const auto own_errors = [](const Request&) { return Accuracy{.moves = false, .by_element = true}; };
+  return {id, {}, {}, own_errors, std::move(estimator), std::move(cost)};
+}
+
+double float_attribute(const Request& request, std::string_view name, double usual) {
+  return static_cast<float>(get_float(request.attributes, name).value_or(usual));
+}
+
+std::size_t axis_attribute(const Request& request, std::int64_t usual) {
+  const auto axis = static_cast<std::int64_t>(number_of(request, "axis", DType::int64).value_or(usual));
+  return axis < 0 ? axis + std::ssize(request.inputs[0].shape) : axis;
+}
+
+bool has_input(const Request& request, std::size_t position) {
+  return position < request.inputs.size() && request.inputs[position].shape != Shape{0};
 }
 
 double last_place(DType dtype) { return decode(dtype, encode(dtype, 1) + 1) - 1; }

@@ -43,6 +43,34 @@ std::vector<std::uint64_t> read_timestamps(Context& context, WGPUQuerySet querie
   return ticks;
 }
 
+/// The GPU's microseconds for each of `passes` compute passes, which `record` fills.
+std::vector<double> time_passes(Context& context, std::size_t passes,
+                                const std::function<void(WGPUComputePassEncoder)>& record) {
+  const std::scoped_lock lock(context.mutex);
+  const auto count = static_cast<std::uint32_t>(2 * passes);
+  const Owned<WGPUQuerySet> queries = create_timestamps(*context.gpu, count);
+
+  // One submission, so that the GPU never waits for the host between the timestamps.
+  context.batch.submit();
+  WGPUCommandEncoder encoder = context.batch.encoder();
+  for (std::uint32_t query = 0; query < count; query += 2) {
+    const WGPUComputePassTimestampWrites stamps{queries.get(), query, query + 1};
+    const WGPUComputePassDescriptor descriptor{.timestampWrites = &stamps};
+    const Owned<WGPUComputePassEncoder> pass(wgpuCommandEncoderBeginComputePass(encoder, &descriptor));
+    record(pass.get());
+    wgpuComputePassEncoderEnd(pass.get());
+  }
+
+  const std::vector<std::uint64_t> ticks = read_timestamps(context, queries.get(), count);
+  const double microseconds_per_tick = native::nanoseconds_per_tick(context.gpu->queue()) / 1000;
+  std::vector<double> times;
+  for (std::uint32_t query = 0; query < count; query += 2) {
+    const std::uint64_t elapsed = std::max(ticks[query + 1], ticks[query]) - ticks[query];
+    times.push_back(static_cast<double>(elapsed) * microseconds_per_tick);
+  }
+  return times;
+}
+
 }  // namespace
 
 const kernels::Plan& plan_of(const Prepared& call) { return Access::call(call).bound->program->plan; }
@@ -106,33 +134,31 @@ void read_scattered(const Tensor& tensor, std::span<const ByteRange> ranges, std
 
 std::vector<double> time_batches(std::span<const Prepared> calls, std::size_t calls_per_batch,
                                  std::size_t batches) {
-  Context& context = *Access::call(calls.front()).context;
-  const std::scoped_lock lock(context.mutex);
-  const auto count = static_cast<std::uint32_t>(2 * batches);
-  const Owned<WGPUQuerySet> queries = create_timestamps(*context.gpu, count);
-
-  // One submission, so that the GPU never waits for the host between the timestamps.
-  context.batch.submit();
-  WGPUCommandEncoder encoder = context.batch.encoder();
   std::size_t next = 0;
-  for (std::uint32_t query = 0; query < count; query += 2) {
-    const WGPUComputePassTimestampWrites stamps{queries.get(), query, query + 1};
-    const WGPUComputePassDescriptor descriptor{.timestampWrites = &stamps};
-    const Owned<WGPUComputePassEncoder> pass(wgpuCommandEncoderBeginComputePass(encoder, &descriptor));
-    for (std::size_t i = 0; i < calls_per_batch; ++i) {
-      Access::call(calls[next++ % calls.size()]).bound->record(pass.get());
-    }
-    wgpuComputePassEncoderEnd(pass.get());
-  }
+  return time_passes(*Access::call(calls.front()).context, batches, [&](WGPUComputePassEncoder pass) {
+    for (std::size_t i = 0; i < calls_per_batch; ++i)
+      Access::call(calls[next++ % calls.size()]).bound->record(pass);
+  });
+}
 
-  const std::vector<std::uint64_t> ticks = read_timestamps(context, queries.get(), count);
-  const double microseconds_per_tick = native::nanoseconds_per_tick(context.gpu->queue()) / 1000;
+std::vector<double> time_dispatches(const Prepared& call) {
+  constexpr std::size_t kMaxPasses = 2048;  // WebGPU's query sets hold twice this
+  const BoundCall& bound = Access::call(call);
+  const std::size_t count = plan_of(call).dispatches.size();
   std::vector<double> times;
-  for (std::uint32_t query = 0; query < count; query += 2) {
-    const std::uint64_t elapsed = std::max(ticks[query + 1], ticks[query]) - ticks[query];
-    times.push_back(static_cast<double>(elapsed) * microseconds_per_tick);
+  for (std::size_t next = 0; next < count;) {
+    const std::vector<double> more =
+        time_passes(*bound.context, std::min(count - next, kMaxPasses),
+                    [&](WGPUComputePassEncoder pass) { bound.bound->record_dispatch(pass, next++); });
+    times.insert(times.end(), more.begin(), more.end());
   }
   return times;
+}
+
+void reset_peak(const Device& device) {
+  Context& context = *Access::context(device);
+  const std::scoped_lock lock(context.mutex);
+  context.buffers.reset_peak();
 }
 
 Statistics statistics(const Device& device) {
@@ -146,6 +172,7 @@ Statistics statistics(const Device& device) {
       .cached_bindings = context.bindings.cached(),
       .pooled_buffers = context.buffers.pooled_buffers(),
       .pooled_bytes = context.buffers.pooled_bytes(),
+      .peak_bytes = context.buffers.peak_bytes(),
   };
 }
 

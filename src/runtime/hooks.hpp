@@ -48,6 +48,12 @@ void read_scattered(const Tensor& tensor, std::span<const ByteRange> ranges, std
 std::vector<double> time_batches(std::span<const Prepared> calls, std::size_t calls_per_batch,
                                  std::size_t batches);
 
+/// The GPU's microseconds for each dispatch of one run, each in a compute pass of its own.
+std::vector<double> time_dispatches(const Prepared& call);
+
+/// Frees the pooled buffers, and starts `Statistics::peak_bytes` anew.
+void reset_peak(const Device& device);
+
 struct Statistics {
   std::uint64_t compiled_pipelines = 0;  ///< since the device was opened
   std::uint64_t submissions = 0;         ///< likewise
@@ -56,6 +62,7 @@ struct Statistics {
   std::size_t cached_bindings = 0;
   std::size_t pooled_buffers = 0;
   std::uint64_t pooled_bytes = 0;
+  std::uint64_t peak_bytes = 0;  ///< the most that the device's buffers have held at once
 };
 
 Statistics statistics(const Device& device);

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "cases/compare.hpp"
+#include "cases/expected.hpp"
 #include "cases/support.hpp"
 
 using namespace wgops;
@@ -106,7 +106,8 @@ TEST_CASE("Every fill gives single elements, and survives a case file") {
       test.inputs[0] = fill;
       test.kernel = {"some_variant", {{"WORKGROUP_SIZE", 64}}};
       const HostTensor whole = make_inputs(test)[0];
-      const HostTensor sample = expected_sample(test, std::vector<std::uint64_t>{302, 0, 257});
+      const HostTensor sample =
+          expect(test, input_sources(test), std::vector<reference::Indices>{{302, 0, 257}})[0].values;
       CHECK(std::vector{sample.bits(0), sample.bits(1), sample.bits(2)} ==
             std::vector{whole.bits(302), whole.bits(0), whole.bits(257)});
 
@@ -169,6 +170,10 @@ TEST_CASE("Default tolerances are tight, and scale with the inputs") {
       parse_one(file_with("Resize", R"("attrs": {"mode": "linear"}, "tolerance": 5, "relTolerance": 0.5,
       "inputs": {"x": {"dtype": "float32", "shape": [1]}}, "outputs": {"y": {"dtype": "float32", "shape": [2], "tolerance": 0}})")));
   CHECK(Values{stated.absolute, stated.relative} == Values{0, 0.5});
-  CHECK(tolerance_for(parse_one(file_with("Transpose", R"("tolerance": 5, )" + copy_of("float32", 1))))
-            .bitwise);
+  const auto moving = [](const std::string& fields) {
+    return tolerance_for(parse_one(file_with("Transpose", fields + copy_of("float32", 1))));
+  };
+  CHECK(moving(R"("tolerance": 0, )").bitwise);
+  CHECK(passes(4, 0, moving(R"("tolerance": 5, )")));
+  CHECK_FALSE(passes(6, 0, moving(R"("tolerance": 5, )")));
 }

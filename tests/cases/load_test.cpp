@@ -1,6 +1,6 @@
 #include <chrono>
 
-#include "cases/compare.hpp"
+#include "cases/expected.hpp"
 #include "cases/metric.hpp"
 #include "cases/operands.hpp"
 #include "cases/support.hpp"

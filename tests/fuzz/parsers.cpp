@@ -2,7 +2,7 @@
 #include <cmath>
 #include <sstream>
 
-#include "cases/compare.hpp"
+#include "cases/expected.hpp"
 #include "cases/load.hpp"
 #include "cases/metric.hpp"
 #include "cases/operands.hpp"

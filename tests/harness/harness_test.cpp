@@ -24,7 +24,7 @@ bool holds(const std::optional<std::string>& text, const std::string& part) {
 struct Stage {
   Stage(const Request& request, bool sampled)
       : test(cases::make_case("case", request)),
-        workload(make_workload(test, device.info().limits, sampled)),
+        workload(make_workload(test, device.info().limits, sampled ? Sampling{0} : Sampling{})),
         checker(device, test.request, workload, noise) {}
 
   void run() const {
@@ -57,7 +57,7 @@ BenchResult timed(const std::string& name, std::uint64_t bytes, double microseco
   return {.outcome = {.op = "ai.onnx.Tile", .name = name},
           .bytes = bytes,
           .time = {microseconds, spread},
-          .copy = {10}};
+          .limit = {{10}}};
 }
 
 /// A case of one kind, on which the second candidate takes `ratio` of the default's time.
@@ -127,7 +127,8 @@ TEST_CASE("a rotation exceeds the caches, shares one output buffer and needs one
   CHECK(sets[1].outputs[0].offset() >= test.request.outputs[0].bytes());
   const std::vector<std::uint8_t> values = sets.back().inputs[0].download<std::uint8_t>();
   CHECK(std::set(values.end() - 10'000, values.end()).size() == 256);
-  CHECK(rotation.prepare(test, {}, runtime::Shaders::specialised).size() == sets.size());
+  CHECK(rotation.prepare(test, callee_of(device, test), {}, runtime::Shaders::specialised).size() ==
+        sets.size());
   CHECK(runtime::statistics(device).compiled_pipelines == 1);
 }
 

@@ -6,7 +6,7 @@
 
 #include <set>
 
-#include "cases/compare.hpp"
+#include "cases/expected.hpp"
 #include "core/fail.hpp"
 #include "host_support.hpp"
 #include "reference/graph.hpp"

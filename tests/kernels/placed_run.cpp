@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "cases/compare.hpp"
+#include "cases/expected.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "cases/compare.hpp"
+#include "cases/expected.hpp"
 #include "host_support.hpp"
 #include "reference/convert.hpp"
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "bridge.hpp"
-#include "cases/compare.hpp"
+#include "cases/expected.hpp"
 #include "cases/load.hpp"
 #include "graph/plan.hpp"
 #include "harness/sample.hpp"
@@ -19,7 +19,8 @@ struct Current {
   Case test;
   bool sampled = false;
   std::vector<HostTensor> inputs;
-  std::vector<HostTensor> expected;
+  std::vector<reference::Indices> samples;
+  std::vector<cases::Expected> expected;
   std::vector<graph::TensorInfo> tensors;
 } current;
 
@@ -46,7 +47,9 @@ std::string open_case(const Json& request) {
   test.check();
   if (current.sampled) use_noise(test);
   current.inputs = cases::make_inputs(test);
-  if (!current.sampled) current.expected = expected_outputs(test, current.inputs);
+  for (std::size_t i = 0; current.sampled && i < test.outputs.size(); ++i)
+    current.samples.push_back(harness::indices_of(harness::sample_runs(test.request.outputs[i].shape)));
+  current.expected = expect(test, reference::sources_of(current.inputs), current.samples);
 
   std::vector<std::string> inputs;
   inputs.reserve(test.inputs.size());
@@ -77,16 +80,15 @@ std::string check_output(const Json& request) {
   HostTensor got;
   got.spec = test.request.outputs.at(output);
   got.data.assign(bytes.begin(), bytes.end());
-  const cases::Tolerance tolerance = tolerance_for(test, output);
+  const auto& [values, tolerance] = current.expected[output];
   std::optional<cases::Mismatch> mismatch;
   if (current.sampled) {
-    const std::vector<std::uint64_t> indices = harness::indices_of(harness::sample_runs(got.spec.shape));
+    const reference::Indices& indices = current.samples[output];
     HostTensor sample({got.spec.dtype, {std::ssize(indices)}});
     for (std::size_t i = 0; i < indices.size(); ++i) sample.set_bits(i, got.bits(indices[i]));
-    mismatch =
-        compare_sample(sample, expected_sample(test, indices, output), tolerance, indices, got.spec.shape);
+    mismatch = compare_sample(sample, values, tolerance, indices, got.spec.shape);
   } else {
-    mismatch = compare(got, current.expected[output], tolerance);
+    mismatch = compare(got, values, tolerance);
   }
   return mismatch ? json_string(fmt::format("{}: {}", test.output_name(output), to_string(*mismatch)))
                   : "null";
