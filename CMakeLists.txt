@@ -99,6 +99,9 @@ endif()
 if(WGOPS_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  add_test(NAME "folders: each includes only what the architecture allows"
+           COMMAND Python3::Interpreter "${PROJECT_SOURCE_DIR}/tests/check_includes.py")
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)

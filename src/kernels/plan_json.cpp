@@ -1,9 +1,10 @@
+#include "kernels/plan_json.hpp"
+
 #include <nlohmann/json.hpp>
 
 #include <map>
 
 #include "core/shape.hpp"
-#include "kernels/plan.hpp"
 
 namespace wgops::kernels {
 namespace {
@@ -16,25 +17,26 @@ Json describe(const Binding& binding, std::size_t number) {
           {"size", binding.size},        {"type", binding.writable ? "storage" : "read-only-storage"}};
 }
 
-}  // namespace
+Json words_of(const HostTensor& constant) {
+  std::vector<std::uint32_t> words(round_up(constant.data.size(), 16) / 4);
+  std::memcpy(words.data(), constant.data.data(), constant.data.size());
+  return words;
+}
 
-std::string to_json(const Plan& plan) {
+std::string write_plan(const Plan& plan, const std::function<std::string(const std::string&)>& shader_text,
+                       const std::function<Json(const HostTensor&)>& constant_json) {
   Json outputs = Json::array();
   for (const TensorSpec& spec : plan.outputs) {
     outputs.push_back({{"dtype", dtype_name(spec.dtype)}, {"shape", spec.shape}});
   }
   Json constants = Json::array();
-  for (const auto& constant : plan.constants) {
-    std::vector<std::uint32_t> words(round_up(constant->data.size(), 16) / 4);
-    std::memcpy(words.data(), constant->data.data(), constant->data.size());
-    constants.push_back(words);
-  }
+  for (const auto& constant : plan.constants) constants.push_back(constant_json(*constant));
   Json shaders = Json::array();
   Json dispatches = Json::array();
   std::map<std::string_view, std::size_t> shader_numbers;
   for (const Dispatch& dispatch : plan.dispatches) {
     const auto [shader, added] = shader_numbers.emplace(dispatch.shader_key, shaders.size());
-    if (added) shaders.push_back(render_shader(dispatch.shader_key));
+    if (added) shaders.push_back(shader_text(dispatch.shader_key));
     Json bindings = Json::array();
     for (const Binding& binding : dispatch.bindings)
       bindings.push_back(describe(binding, bindings.size() + 1));
@@ -54,6 +56,17 @@ std::string to_json(const Plan& plan) {
               {"shaders", shaders},
               {"dispatches", dispatches}}
       .dump();
+}
+
+}  // namespace
+
+std::string to_json(const Plan& plan) { return write_plan(plan, render_shader, words_of); }
+
+std::string to_json_by_reference(const Plan& plan,
+                                 const std::function<std::string(const HostTensor&)>& refer_to) {
+  return write_plan(
+      plan, [](const std::string& key) { return key; },
+      [&](const HostTensor& constant) { return Json::parse(refer_to(constant)); });
 }
 
 }  // namespace wgops::kernels

@@ -20,9 +20,7 @@ target_link_options(wgops_internal INTERFACE -Oz -fwasm-exceptions -Wno-version-
 add_library(planning STATIC generated/shaders.inc)
 wgops_sources(planning ${src}/core ${src}/kernels ${src}/fusion ${src}/ops ${src}/graph ${src}/passes)
 
-# Apart from the rest of their folder, which would bring the CPU reference into the package.
-set(readers ${src}/cases/json.cpp ${src}/cases/operands.cpp ${src}/cases/read_nodes.cpp)
-add_library(bridge OBJECT bridge.cpp ${readers})
+add_library(bridge OBJECT bridge.cpp)
 target_link_libraries(bridge PUBLIC wgops_internal planning)
 
 add_executable(planner planner.cpp)
@@ -30,9 +28,6 @@ target_link_libraries(planner PRIVATE bridge)
 
 add_executable(cases cases.cpp ${src}/harness/sample.cpp)
 wgops_sources(cases ${src}/cases ${src}/reference)
-get_target_property(case_sources cases SOURCES)
-list(REMOVE_ITEM case_sources ${readers})
-set_target_properties(cases PROPERTIES SOURCES "${case_sources}")
 target_link_libraries(cases PRIVATE bridge)
 
 # The licences of what the modules carry, which build.js puts in the package.

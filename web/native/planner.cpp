@@ -3,9 +3,11 @@
 #include <map>
 
 #include "bridge.hpp"
-#include "cases/operands.hpp"
 #include "core/graph_json.hpp"
 #include "graph/plan.hpp"
+#include "kernels/plan_json.hpp"
+#include "ops/host_operand.hpp"
+#include "ops/operand_names.hpp"
 
 namespace wgops::web {
 namespace {
@@ -47,19 +49,6 @@ KernelChoice read_kernel(const std::optional<Json>& kernel) {
   return choice;
 }
 
-std::string dispatch_json(const kernels::Dispatch& dispatch) {
-  const auto binding_json = [](const kernels::Binding& binding) {
-    return fmt::format(R"({{"slot":"{}","index":{},"offset":{},"size":{},"writable":{}}})",
-                       slot_name(binding.slot.kind), binding.slot.index, binding.offset, binding.size,
-                       binding.writable);
-  };
-  return fmt::format(R"({{"shaderKey":{},"grid":[{},{}],"parameters":{},"table":{},"bindings":{}}})",
-                     json_string(dispatch.shader_key), dispatch.grid_x, dispatch.grid_y,
-                     bytes_json(std::as_bytes(std::span(dispatch.parameters))),
-                     bytes_json(std::as_bytes(std::span(dispatch.table))),
-                     json_list(dispatch.bindings, binding_json));
-}
-
 std::string plan(const Json& given) {
   const graph::Network* network =
       given.find("network") ? &networks.at(given.at("network").integer()) : nullptr;
@@ -75,43 +64,22 @@ std::string plan(const Json& given) {
                   : graph::make_plan(network, request, target);
 
   // A model's own constants are numbered, so that its plans share their buffers.
-  const auto constant_json = [&](const std::shared_ptr<const HostTensor>& tensor) {
-    std::string weight = "null";
-    for (std::size_t i = 0; network != nullptr && i < network->constants.size(); ++i) {
-      if (network->constants[i].second == tensor) weight = fmt::to_string(i);
-    }
-    return fmt::format(R"({{"weight":{},"bytes":{}}})", weight, bytes_json(tensor->data));
+  std::map<const HostTensor*, std::string> weights;
+  for (std::size_t i = 0; network != nullptr && i < network->constants.size(); ++i)
+    weights.emplace(network->constants[i].second.get(), fmt::to_string(i));
+  const auto refer_to = [&](const HostTensor& constant) {
+    return fmt::format(R"({{"weight":{},"bytes":{}}})", weights.try_emplace(&constant, "null").first->second,
+                       bytes_json(constant.data));
   };
-  return fmt::format(
-      R"({{"outputs":{},"sharesInput":{},"variant":"{}","scratchBytes":{},"temporaries":{},"constants":{},"dispatches":{}}})",
-      json_list(last_plan.outputs, spec_json), last_plan.shares_input, last_plan.main_stage().variant,
-      last_plan.scratch_bytes, last_plan.temporaries, json_list(last_plan.constants, constant_json),
-      json_list(last_plan.dispatches, dispatch_json));
-}
-
-Graph read_graph(const Json& given) {
-  Graph graph{.nodes = read_nodes(given.at("nodes")), .outputs = read_names(given.at("outputs"))};
-  const Json inputs = given.at("inputs");
-  for (const std::string& name : inputs.keys()) {
-    Graph::Input& input =
-        graph.inputs.emplace_back(Graph::Input{name, parse_dtype(inputs.at(name).at("dtype").string())});
-    const std::optional<Json> shape = inputs.at(name).find("shape");
-    if (shape) input.shape.emplace();
-    for (std::size_t axis = 0; shape && axis < shape->size(); ++axis) {
-      const Json extent = shape->item(axis);
-      input.shape->push_back(extent.is_string() ? Dimension(extent.string()) : Dimension(extent.integer()));
-    }
-  }
-  const Json constants = given.at("constants");
-  for (const std::string& name : constants.keys()) {
-    const std::span<const std::byte> bytes = bytes_of(constants.at(name));
-    graph.constants.push_back({name, read_spec(constants.at(name)), {bytes.begin(), bytes.end()}});
-  }
-  return graph;
+  return fmt::format(R"({{"plan":{},"sharesInput":{}}})", kernels::to_json_by_reference(last_plan, refer_to),
+                     last_plan.shares_input);
 }
 
 std::string load_network(const Json& given) {
-  graph::Network network(read_graph(given));
+  graph::Network network(graph_from_json(given, [](const Json& constant, const TensorSpec& /*spec*/) {
+    const std::span<const std::byte> bytes = bytes_of(constant);
+    return std::vector(bytes.begin(), bytes.end());
+  }));
   const auto serial = static_cast<std::int64_t>(network.serial);
   const std::string inputs = json_list(network.inputs, [](const graph::Input& input) {
     return fmt::format(R"({{"name":{},"onHost":{}}})", json_string(input.name), input.on_host);
@@ -124,7 +92,7 @@ std::string load_network(const Json& given) {
 std::string match_operands(const Json& given) {
   const ops::Operator& op = ops::get_operator(given.at("op").string());
   const std::vector<std::string> names = read_names(given.at("names"));
-  const std::string on_device = json_list(cases::match_inputs(op, names),
+  const std::string on_device = json_list(ops::match_inputs(op, names),
                                           [&](std::size_t position) { return json_string(names[position]); });
   std::vector<std::string> on_host;
   std::ranges::copy_if(names, std::back_inserter(on_host),
@@ -143,25 +111,26 @@ std::string host_attributes(const Json& given) {
     std::ranges::copy(bytes_of(operand), tensor.data.begin());
     add_host_operand(attributes, *find_host_operand(op, operand.at("name").string()), tensor);
   }
-  std::vector<std::string> members;
-  for (const auto& [name, value] : attributes) {
-    std::string text;
-    if (const auto* ints = std::get_if<Ints>(&value)) {
-      text = json_list(*ints, [](std::int64_t number) { return fmt::format(R"("{}")", number); });
-    } else if (const auto* floats = std::get_if<Floats>(&value)) {
-      text = json_list(*floats, [](double number) { return fmt::format(R"("{:.17e}")", number); });
-    } else {
-      text = json_string(std::get<std::string>(value));
-    }
-    members.push_back(json_string(name) + ':' + text);
-  }
-  return fmt::format("{{{}}}", fmt::join(members, ","));
+  return json_object(attributes, [](const Attribute& value) {
+    if (const auto* ints = std::get_if<Ints>(&value))
+      return json_list(*ints, [](std::int64_t number) { return fmt::format(R"("{}")", number); });
+    if (const auto* floats = std::get_if<Floats>(&value))
+      return json_list(*floats, [](double number) { return fmt::format(R"("{:.17e}")", number); });
+    return json_attribute(value);
+  });
 }
 
-std::string describe_operator(const ops::Operator& op) {
-  const ops::Operand& output = op.outputs[0];
-  return fmt::format(R"({{"id":"{}","output":"{}","alias":"{}","repeats":{}}})", op.id, output.name,
-                     output.alias, output.repeats);
+/// The position of each of a call's declared outputs.
+std::string match_outputs(const Json& given) {
+  const ops::Operator& op = ops::get_operator(given.at("op").string());
+  return json_list(read_names(given.at("names")),
+                   [&](const std::string& name) { return fmt::to_string(ops::output_position(op, name)); });
+}
+
+std::string name_output(const Json& given) {
+  const ops::Operator& op = ops::get_operator(given.at("op").string());
+  return json_list(ops::output_names(op, static_cast<std::size_t>(given.at("position").integer())),
+                   json_string);
 }
 
 }  // namespace
@@ -169,10 +138,12 @@ std::string describe_operator(const ops::Operator& op) {
 std::string answer(std::string_view method, const Json& request) {
   if (method == "plan") return plan(request);
   if (method == "shader") return json_string(kernels::render_shader(request.at("key").string()));
-  if (method == "operator") return describe_operator(ops::get_operator(request.at("op").string()));
+  if (method == "operator") return json_string(ops::get_operator(request.at("op").string()).id);
   if (method == "operators")
     return json_list(ops::all_operators(), [](const ops::Operator* op) { return json_string(op->id); });
   if (method == "match") return match_operands(request);
+  if (method == "outputs") return match_outputs(request);
+  if (method == "names") return name_output(request);
   if (method == "attributes") return host_attributes(request);
   if (method == "load") return load_network(request);
   if (method != "unload") fail("there is no method '{}'", method);

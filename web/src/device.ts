@@ -1,18 +1,23 @@
+// The public handles. They are in one file because each refers to the others.
 import { Allocation, usage } from "./buffers.js";
-import { bindCall, type CallOptions, type Prepared } from "./call.js";
+import { bindCall, type BoundCall, type Call, type KernelChoice } from "./call.js";
 import { Context, limitsOf } from "./context.js";
 import { DeviceError, InvalidArgument, messageOf } from "./errors.js";
 import { loadPlanner } from "./planner.js";
-import { Tensor } from "./tensor.js";
 import {
   type Attributes,
   byteLength,
   bytesOf,
   checkSpec,
+  type DType,
+  elementsOf,
   type HostTensor,
+  isList,
+  naming,
   roundUp,
   specOf,
   type TensorSpec,
+  type TypedArray,
 } from "./types.js";
 
 export interface DeviceOptions {
@@ -20,6 +25,122 @@ export interface DeviceOptions {
   device?: GPUDevice;
   /** Where to ask for one otherwise. The default is `navigator.gpu`. */
   gpu?: GPU;
+}
+
+export interface CallOptions {
+  /** Where the results go. By default they are allocated. */
+  outputs?: readonly Tensor[];
+  /** Forces a kernel variant, or its tunables. */
+  kernel?: KernelChoice;
+}
+
+/** Dense, row-major elements on the GPU, packed at their true width. */
+export class Tensor implements TensorSpec {
+  readonly dtype: DType;
+  readonly shape: readonly number[];
+  readonly device: Device;
+  /** In bytes, from the start of `buffer`. */
+  readonly offset: number;
+  private held: Allocation | undefined;
+
+  /** @internal Takes over one hold on `allocation`. */
+  constructor(device: Device, spec: TensorSpec, allocation: Allocation, offset = 0) {
+    this.dtype = spec.dtype;
+    this.shape = Object.freeze(spec.shape);
+    this.device = device;
+    this.offset = offset;
+    this.held = allocation;
+  }
+
+  /** @internal */
+  get allocation(): Allocation {
+    if (!this.held) throw new InvalidArgument("the tensor was disposed of");
+    return this.held;
+  }
+
+  get buffer(): GPUBuffer {
+    return this.allocation.buffer;
+  }
+
+  get byteLength(): number {
+    return byteLength(this);
+  }
+
+  /** Waits for earlier calls. float16 and bfloat16 come as their bits, and bool as bytes. */
+  async download(): Promise<TypedArray> {
+    const { queue, buffers } = this.device.context;
+    const source = this.allocation.retain();
+    try {
+      return elementsOf(
+        await queue.inTurn(() => buffers.download(source, this.offset, this.byteLength)),
+        this.dtype,
+      );
+    } finally {
+      source.release();
+    }
+  }
+
+  /** Replaces the elements, after earlier calls have read them. `data` may change as soon as this returns. */
+  async write(data: ArrayBufferView): Promise<void> {
+    // By a kernel, which unlike a buffer write can end inside a word.
+    const source = this.device.startUpload({ data, shape: this.shape, dtype: this.dtype });
+    const written = this.device.call("Identity", [source], {}, { outputs: [this] });
+    source.dispose();
+    await written;
+  }
+
+  /** Frees the memory for reuse once earlier calls are done with it. Otherwise the garbage collector does. */
+  dispose(): void {
+    this.held?.release();
+    this.held = undefined;
+  }
+}
+
+/** A call with nothing left to do but run. */
+export class Prepared {
+  /** The same tensors for every run. They outlast `dispose`. */
+  readonly outputs: Tensor[];
+  private readonly bound: BoundCall;
+
+  /** @internal */
+  constructor(bound: BoundCall, outputs: Tensor[]) {
+    this.bound = bound;
+    this.outputs = outputs;
+  }
+
+  get variant(): string {
+    return this.bound.program.plan.variant;
+  }
+
+  get dispatches(): number {
+    return this.bound.groups.length;
+  }
+
+  /** Resolves when the run is submitted. */
+  run(): Promise<void> {
+    return this.bound.run();
+  }
+
+  /** Adds the dispatches to your encoder or pass, for you to submit. */
+  record(target: GPUCommandEncoder | GPUComputePassEncoder): void {
+    this.bound.record(target);
+  }
+
+  dispose(): void {
+    this.bound.dispose();
+  }
+}
+
+function checkTensors(device: Device, side: string, tensors: readonly Tensor[]): void {
+  if (!isList(tensors)) throw new InvalidArgument(`the ${side}s must be a list of Tensors`);
+  for (const [i, tensor] of tensors.entries()) {
+    naming(`${side} ${i}`, () => {
+      if (!(tensor instanceof Tensor)) throw new InvalidArgument("it is no Tensor: upload it first");
+      if (tensor.device !== device) throw new InvalidArgument("it is a tensor of another Device");
+      // Which throws if it was disposed of.
+      return tensor.allocation;
+    });
+  }
 }
 
 async function requestDevice(gpu: GPU | undefined): Promise<GPUDevice> {
@@ -102,7 +223,7 @@ export class Device {
     attributes: Attributes = {},
     options: CallOptions = {},
   ): Promise<Tensor[]> {
-    return (await bindCall({ device: this, callee: op, inputs, attributes, options }, "run")).outputs;
+    return (await this.bind(op, inputs, attributes, options, "run")).outputs;
   }
 
   /** Does everything but run it. May compile shaders for these very extents. */
@@ -112,7 +233,30 @@ export class Device {
     attributes: Attributes = {},
     options: CallOptions = {},
   ): Promise<Prepared> {
-    return bindCall({ device: this, callee: op, inputs, attributes, options }, "prepare");
+    return this.bind(op, inputs, attributes, options, "prepare");
+  }
+
+  /** @internal */
+  async bind(
+    callee: Call["callee"],
+    inputs: readonly Tensor[],
+    attributes: Attributes,
+    options: CallOptions,
+    mode: "run" | "prepare",
+  ): Promise<Prepared> {
+    naming(typeof callee === "object" ? "the model" : callee, () => {
+      checkTensors(this, "input", inputs);
+      checkTensors(this, "output", options.outputs ?? []);
+    });
+    for (const [name, value] of Object.entries({ ...attributes }) as [string, unknown][]) {
+      if (value instanceof Tensor)
+        throw new InvalidArgument(`${name} is a Tensor, but the host reads it: give its numbers`);
+    }
+    const outputs = [...(options.outputs ?? [])];
+    const call = { callee, inputs, outputs, attributes, kernel: options.kernel };
+    const { bound, allocated } = await bindCall(this.context, call, mode);
+    outputs.push(...allocated.map((output) => new Tensor(this, output, output.allocation, output.offset)));
+    return new Prepared(bound, outputs);
   }
 
   /** Resolves when the GPU has finished all earlier calls. */

@@ -1,6 +1,6 @@
 // The typed functions: each is one call by name.
+import { Tensor } from "./device.js";
 import { InvalidArgument } from "./errors.js";
-import { Tensor } from "./tensor.js";
 import type { Attributes } from "./types.js";
 
 /** ONNX's attributes, in camel case. Give `sizes` or `scales`. */

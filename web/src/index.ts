@@ -1,10 +1,8 @@
 /// <reference types="@webgpu/types" preserve="true" />
-export { type CallOptions, Prepared } from "./call.js";
-export { Device, type DeviceOptions } from "./device.js";
+export { type CallOptions, Device, type DeviceOptions, Prepared, Tensor } from "./device.js";
 export { DeviceError, InvalidArgument, Unsupported, WgopsError } from "./errors.js";
 export { biasAdd, resize, type ResizeOptions, tile, transpose, where } from "./functions.js";
 export { getKernel, type Kernel } from "./kernel.js";
 export { type Graph, type GraphNode, Model } from "./model.js";
 export { operators } from "./planner.js";
-export { Tensor } from "./tensor.js";
 export type { Attribute, Attributes, DType, HostTensor, TensorSpec, TypedArray } from "./types.js";

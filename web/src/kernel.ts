@@ -1,12 +1,22 @@
 // Operators as functions from named arrays to named arrays.
-import { checkDevice, Device } from "./device.js";
+import type { Bridge } from "./bridge.js";
+import { checkDevice, Device, type Tensor } from "./device.js";
+import { InvalidArgument } from "./errors.js";
 import { loadPlanner } from "./planner.js";
-import type { Tensor } from "./tensor.js";
-import { type Attributes, bytesOf, type HostTensor, naming, specOf, type TypedArray } from "./types.js";
+import {
+  type Attributes,
+  bytesOf,
+  checkSpec,
+  type HostTensor,
+  naming,
+  specOf,
+  type TensorSpec,
+  type TypedArray,
+} from "./types.js";
 
 export type Kernel = (
   inputs: Readonly<Record<string, HostTensor>>,
-  options?: { attrs?: Attributes },
+  options?: { attrs?: Attributes; outputs?: Readonly<Record<string, TensorSpec>> },
 ) => Promise<Record<string, Required<HostTensor<TypedArray>>>>;
 
 let opening: Promise<Device> | undefined;
@@ -24,50 +34,77 @@ function openShared(): Promise<Device> {
   return opening;
 }
 
+/** In the operator's order. One that is not declared, before one that is, leaves a gap. */
+function orderOutputs(
+  planner: Bridge,
+  op: string,
+  declared: Readonly<Record<string, TensorSpec>>,
+): (TensorSpec | undefined)[] {
+  const names = Object.keys(declared);
+  const specs: (TensorSpec | undefined)[] = [];
+  (planner.ask("outputs", { op, names }) as number[]).forEach((position, i) => {
+    if (specs[position]) throw new InvalidArgument(`${op}: output ${names[i]} is declared twice`);
+    specs[position] = naming(`${op}: ${names[i]}`, () => checkSpec(declared[names[i]]));
+  });
+  return [...specs];
+}
+
+function checkDeclared(name: string, declared: TensorSpec | undefined, result: TensorSpec): void {
+  const text = ({ dtype, shape }: TensorSpec): string => `${dtype}[${shape.join(", ")}]`;
+  if (declared && text(declared) !== text(result))
+    throw new InvalidArgument(`${name} is declared as ${text(declared)}, but the result is ${text(result)}`);
+}
+
 /** `id` is `Transpose`, `ai.onnx.Transpose` or `webgpu-kernels/ai.onnx.Transpose`. */
 export async function getKernel(id: string, options: { device?: Device } = {}): Promise<Kernel> {
   const planner = await loadPlanner();
-  const operator = planner.ask("operator", { op: String(id).replace(/^webgpu-kernels\//, "") }) as {
-    id: string;
-    output: string;
-    alias: string;
-    repeats: boolean;
-  };
-  const outputNames = (position: number): string[] =>
-    operator.repeats ? [`${operator.output}_${position}`] : [operator.output, operator.alias].filter(Boolean);
+  const op = planner.ask("operator", { op: String(id).replace(/^webgpu-kernels\//, "") }) as string;
   if (options.device) checkDevice(options.device);
   else await openShared();
 
-  return async (inputs, { attrs = {} } = {}) => {
+  return async (inputs, { attrs = {}, outputs: declared = {} } = {}) => {
     // With no wait, so that the data is taken during the call.
     const device = options.device ?? shared ?? (await openShared());
     const { onDevice, onHost } = planner.ask("match", {
-      op: operator.id,
+      op,
       names: Object.keys({ ...inputs }),
     }) as {
       onDevice: string[];
       onHost: string[];
     };
-    const specs = onHost.map((name) => naming(`${operator.id}: ${name}`, () => specOf(inputs[name])));
+    const specs = onHost.map((name) => naming(`${op}: ${name}`, () => specOf(inputs[name])));
     const fromInputs = planner.lend(
       onHost.map((name) => bytesOf(inputs[name].data)),
       (places) =>
         planner.ask("attributes", {
-          op: operator.id,
+          op,
           operands: onHost.map((name, i) => ({ name, ...specs[i], ...places[i] })),
         }),
     ) as Attributes;
 
+    const wanted = orderOutputs(planner, op, { ...declared });
+
     const tensors: Tensor[] = [];
     try {
       for (const name of onDevice)
-        tensors.push(naming(`${operator.id}: ${name}`, () => device.startUpload(inputs[name])));
-      const outputs = await device.call(operator.id, tensors, { ...attrs, ...fromInputs });
+        tensors.push(naming(`${op}: ${name}`, () => device.startUpload(inputs[name])));
+      const operands = [...tensors];
+      const attributes = { ...attrs, ...fromInputs };
+      let outputs: Tensor[];
+      if (wanted.every((spec) => spec !== undefined)) {
+        // The call checks them, and may take sizes or a dtype from them.
+        for (const spec of wanted) tensors.push(await device.empty(spec));
+        outputs = await device.call(op, operands, attributes, { outputs: tensors.slice(operands.length) });
+      } else {
+        outputs = await device.call(op, operands, { num_outputs: wanted.length, ...attributes });
+      }
       tensors.push(...outputs);
       const results: Awaited<ReturnType<Kernel>> = {};
       for (const [position, output] of outputs.entries()) {
+        const names = planner.ask("names", { op, position }) as string[];
+        checkDeclared(`${op}: ${names[0]}`, wanted[position], output);
         const result = { data: await output.download(), shape: [...output.shape], dtype: output.dtype };
-        for (const name of outputNames(position)) results[name] = result;
+        for (const name of names) results[name] = result;
       }
       return results;
     } finally {

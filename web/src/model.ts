@@ -1,14 +1,12 @@
 import { releaseAll } from "./buffers.js";
-import { bindCall, type CallOptions, type Prepared } from "./call.js";
-import { checkDevice, type Device } from "./device.js";
+import { type CallOptions, checkDevice, type Device, type Prepared, type Tensor } from "./device.js";
 import { InvalidArgument } from "./errors.js";
 import type { Network } from "./programs.js";
-import type { Tensor } from "./tensor.js";
 import { type Attributes, bytesOf, type DType, type HostTensor, naming, specOf } from "./types.js";
 
 export interface GraphNode {
   op: string;
-  /** In ONNX's order. An empty name leaves out one that the host reads. */
+  /** In ONNX's order. An empty name leaves an optional one out. */
   inputs: readonly string[];
   outputs: readonly string[];
   attrs?: Attributes;
@@ -109,6 +107,6 @@ export class Model {
       if (!Object.hasOwn(given ?? {}, name)) throw new InvalidArgument(`input '${name}' is missing`);
       return given[name];
     });
-    return bindCall({ device: this.device, callee: this.network, inputs, attributes, options }, mode);
+    return this.device.bind(this.network, inputs, attributes, options, mode);
   }
 }

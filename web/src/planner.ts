@@ -1,4 +1,4 @@
-// The C++ planner, and the form of its plans: see native/planner.cpp.
+// The C++ planner, and the form of its plans: that of docs/embedding.md, with the large parts by reference.
 import { planner } from "./binary.js";
 import { Bridge, type Place } from "./bridge.js";
 import { DeviceError, messageOf } from "./errors.js";
@@ -11,24 +11,25 @@ export interface Binding {
   index: number;
   offset: number;
   size: number;
-  writable: boolean;
+  type: "storage" | "read-only-storage";
 }
 
 export interface Dispatch {
-  shaderKey: string;
-  grid: [number, number];
-  parameters: Place;
-  table: Place;
+  shader: number;
+  grid: [number, number, number];
+  parameters: number[];
+  table: number[];
   bindings: Binding[];
 }
 
 export interface Plan {
   outputs: TensorSpec[];
-  sharesInput: boolean;
   variant: string;
-  scratchBytes: number;
+  scratch_bytes: number;
   temporaries: number[];
   constants: { weight: number | null; bytes: Place }[];
+  /** Their keys, for which the planner gives WGSL. */
+  shaders: string[];
   dispatches: Dispatch[];
 }
 

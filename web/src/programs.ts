@@ -4,7 +4,7 @@ import { type Allocation, allReady, type Buffers, releaseAll } from "./buffers.j
 import { DeviceError, messageOf } from "./errors.js";
 import { Lru } from "./lru.js";
 import type { Dispatch, Plan } from "./planner.js";
-import { roundUp } from "./types.js";
+import { bytesOf, roundUp } from "./types.js";
 
 const computeStage = 4;
 /** No device asks for more of a uniform or a storage binding. */
@@ -23,6 +23,8 @@ export interface Pipeline {
 
 export interface Program {
   plan: Plan;
+  /** The output is the first input under another shape, so nothing runs. */
+  sharesInput: boolean;
   network: Network | undefined;
   pipelines: Pipeline[];
   constants: Allocation[];
@@ -49,16 +51,18 @@ export class Programs {
     if (known) return known;
 
     // The plan's bytes lie in the planner, which other devices share: take them before waiting.
-    const plan = this.planner.askText(request) as Plan;
+    const { plan, sharesInput } = this.planner.askText(request) as Pick<Program, "plan" | "sharesInput">;
     const held: Allocation[] = [];
     try {
       const { bytes, offsets } = this.gatherTables(plan);
       held.push(this.buffers.upload(bytes));
       for (const constant of plan.constants) held.push(this.uploadConstant(constant, network));
-      const pipelines = await Promise.all(plan.dispatches.map((dispatch) => this.pipelineFor(dispatch)));
+      const pipelines = await Promise.all(
+        plan.dispatches.map((dispatch) => this.pipelineFor(plan.shaders[dispatch.shader], dispatch)),
+      );
       await allReady(held);
       const [tables, ...constants] = held;
-      const program = { plan, network, pipelines, constants, tables, offsets };
+      const program = { plan, sharesInput, network, pipelines, constants, tables, offsets };
       const ownBytes = plan.constants.reduce(
         (sum, { weight, bytes }) => sum + (weight === null ? bytes.size : 0),
         0,
@@ -78,21 +82,21 @@ export class Programs {
 
   private gatherTables({ dispatches }: Plan): { bytes: Uint8Array; offsets: Program["offsets"] } {
     let end = 0;
-    const reserve = (size: number): number => {
+    const reserve = (words: number[]): number => {
       const start = end;
-      end += roundUp(size, bindingAlignment);
+      end += roundUp(4 * words.length, bindingAlignment);
       return start;
     };
     const offsets = dispatches.map(({ parameters, table }) => ({
-      parameters: reserve(parameters.size),
-      table: reserve(table.size),
+      parameters: reserve(parameters),
+      table: reserve(table),
     }));
-    const bytes = new Uint8Array(end);
+    const words = new Uint32Array(end / 4);
     dispatches.forEach(({ parameters, table }, i) => {
-      bytes.set(this.planner.bytes(parameters), offsets[i].parameters);
-      bytes.set(this.planner.bytes(table), offsets[i].table);
+      words.set(parameters, offsets[i].parameters / 4);
+      words.set(table, offsets[i].table / 4);
     });
-    return { bytes, offsets };
+    return { bytes: bytesOf(words), offsets };
   }
 
   private uploadConstant(
@@ -106,22 +110,20 @@ export class Programs {
     return allocation.retain();
   }
 
-  private pipelineFor(dispatch: Dispatch): Promise<Pipeline> {
-    let pipeline = this.pipelines.get(dispatch.shaderKey);
+  private pipelineFor(shaderKey: string, dispatch: Dispatch): Promise<Pipeline> {
+    let pipeline = this.pipelines.get(shaderKey);
     if (!pipeline) {
-      pipeline = this.compile(dispatch);
-      this.pipelines.add(dispatch.shaderKey, pipeline);
+      pipeline = this.compile(shaderKey, dispatch);
+      this.pipelines.add(shaderKey, pipeline);
       pipeline.catch(() => {
-        this.pipelines.delete(dispatch.shaderKey);
+        this.pipelines.delete(shaderKey);
       });
     }
     return pipeline;
   }
 
-  private async compile({ shaderKey, bindings }: Dispatch): Promise<Pipeline> {
-    const types = bindings.map(({ writable }): GPUBufferBindingType =>
-      writable ? "storage" : "read-only-storage",
-    );
+  private async compile(shaderKey: string, { bindings }: Dispatch): Promise<Pipeline> {
+    const types = bindings.map(({ type }) => type);
     // Explicit, since a shader may leave a binding unused.
     const layout = this.gpu.createBindGroupLayout({
       entries: ["uniform" as const, ...types].map((type, binding) => ({

@@ -118,6 +118,24 @@ inPage(
 );
 
 inPage(
+  "getKernel takes declared outputs, and the collection's operand names",
+  async () => {
+    const list = (...values) => ({ data: new Float32Array(values), shape: [values.length] });
+    const spec = (length) => ({ shape: [length], dtype: "float32" });
+    const [resize, concat, split] = await Promise.all(
+      ["Resize", "Concat", "Split"].map((id) => wgops.getKernel(id)),
+    );
+    const { y } = await resize({ x: list(1, 2) }, { outputs: { y: spec(4) } });
+    const { c } = await concat({ d: list(3), a: list(1), b: list(2) }, { attrs: { axis: 0 } });
+    const { y0 } = await split({ input: list(1, 2, 3, 4) }, { outputs: { y1: spec(2), y0: spec(2) } });
+    const { y1 } = await split({ input: list(1, 2, 3, 4) }, { outputs: { y1: spec(2) } });
+    const wrong = await concat({ a: list(1) }, { attrs: { axis: 0 }, outputs: { c: spec(2) } }).catch(String);
+    return [...[y, c, y0, y1].map(({ data }) => [...data]), /declared as float32\[2\]/.test(wrong)];
+  },
+  [[1, 1, 2, 2], [1, 2, 3], [1, 2], [3, 4], true],
+);
+
+inPage(
   "the caller's device, buffer and encoder, with the bytes around a view left alone",
   async () => {
     const device = await (await navigator.gpu.requestAdapter()).requestDevice();
@@ -156,7 +174,7 @@ test("bad requests reject with typed errors, and the device still works", async 
     const gone = await floats([], 1);
     gone.dispose();
     const other = await wgops.Device.open();
-    const nodes = ["Conv", "MatMul"].map((op) => ({ op, inputs: [], outputs: [op] }));
+    const nodes = ["Det", "Unique"].map((op) => ({ op, inputs: [], outputs: [op] }));
     return Promise.all(
       [
         () => wgops.transpose(x, [1, 1]),
@@ -169,8 +187,8 @@ test("bad requests reject with typed errors, and the device still works", async 
         () => gpu.upload({ data: [1], shape: [1] }),
         () => gpu.empty({ dtype: "float", shape: [1] }),
         () => gpu.empty({ dtype: "int8", shape: [-1] }),
-        () => wgops.getKernel("Conv"),
-        () => new wgops.Model(gpu, { inputs: {}, nodes, outputs: ["Conv"] }),
+        () => wgops.getKernel("Det"),
+        () => new wgops.Model(gpu, { inputs: {}, nodes, outputs: ["Det"] }),
         () => wgops.Device.open({ gpu: { requestAdapter: async () => null } }),
         () => x.write(new Int32Array(2)),
         () => wgops.tile(x, x),
@@ -192,8 +210,8 @@ test("bad requests reject with typed errors, and the device still works", async 
     /^InvalidArgument: .*typed array/,
     /^InvalidArgument: dtype is 'float'/,
     /^InvalidArgument: shape is \[-1\]/,
-    /^Unsupported: .*Conv/,
-    /^Unsupported: .*Conv.*MatMul/,
+    /^Unsupported: .*Det/,
+    /^Unsupported: .*Det.*Unique/,
     /^DeviceError: .*no adapter/,
     /^InvalidArgument: data holds int32, but the dtype is float32/,
     /^InvalidArgument: repeats is a Tensor/,
