@@ -67,9 +67,8 @@ void Batch::submit() {
   gpu_.health().check();
   if (!encoder_ && !has_writes_ && retired_ == 0) return;
   const Owned<WGPUCommandBuffer> commands = finish();
-  gpu_.check_alive();
   WGPUCommandBuffer handle = commands.get();
-  wgpuQueueSubmit(gpu_.queue(), commands ? 1 : 0, &handle);
+  gpu_.guarded("submit work", [&] { wgpuQueueSubmit(gpu_.queue(), handle != nullptr ? 1 : 0, &handle); });
   count_when_done(gpu_.queue(), finished_);
   in_flight_.push_back(std::exchange(retired_, 0));
   has_writes_ = false;
@@ -80,8 +79,7 @@ void Batch::submit() {
 
 void Batch::wait() {
   submit();
-  gpu_.check_alive();
-  native::wait(gpu_.device());
+  gpu_.guarded("wait for the GPU", [&] { native::wait(gpu_.device()); });
 }
 
 void Batch::open() {
@@ -141,8 +139,7 @@ void Batch::throttle() {
   // Polling rather than waiting, because a wait would also drain the batches that keep the GPU busy.
   while (too_far_ahead()) {
     std::this_thread::sleep_for(std::chrono::microseconds(100));
-    gpu_.check_alive();
-    native::poll(gpu_.device());
+    gpu_.guarded("wait for the GPU", [&] { native::poll(gpu_.device()); });
   }
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "runtime/abort_guard.hpp"
 #include "runtime/bounds.hpp"
 #include "runtime/forever.hpp"
 
@@ -50,8 +51,12 @@ Gpu::Gpu(Owned<WGPUDevice> device, AdapterInfo info, std::shared_ptr<Health> hea
       queue_(wgpuDeviceGetQueue(device_.get())) {}
 
 Gpu::~Gpu() {
-  if (!health_->failed()) return;
   // Releasing a device waits for it, and wgpu-native aborts if that wait fails. A leak is the lesser harm.
+  const auto release = [&] {
+    wgpuQueueRelease(queue_.release());
+    wgpuDeviceRelease(device_.release());
+  };
+  if (!health_->failed() && survives(release)) return;
   keep_forever(std::move(queue_));
   keep_forever(std::move(device_));
 }
@@ -62,6 +67,13 @@ void Gpu::check_alive() const {
   const WGPUBindGroupLayoutDescriptor empty{};
   const Owned<WGPUBindGroupLayout> probe(wgpuDeviceCreateBindGroupLayout(device(), &empty));
   if (!pop_scopes().empty()) health_->set_failed("the device is lost");
+  health_->check();
+}
+
+void Gpu::guarded(std::string_view what, const std::function<void()>& calls) const {
+  check_alive();
+  if (survives(calls)) return;
+  health_->set_failed(fmt::format("cannot {}: the device is lost, or has no memory left", what));
   health_->check();
 }
 

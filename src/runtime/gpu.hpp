@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -42,9 +43,13 @@ class Gpu {
   const Limits& limits() const { return info_.limits; }
   Health& health() const { return *health_; }
 
-  /// Throws DeviceError if the device is lost. wgpu-native tells of a loss only by failing a call, and where
-  /// that call is a submit it aborts, so this makes a harmless one first.
+  /// Throws DeviceError if the device is known to be lost. wgpu-native tells of a loss only by failing a
+  /// call, so this makes a harmless one.
   void check_alive() const;
+
+  /// For calls that wgpu-native answers with an abort if they fail, as `survives` takes them. The device has
+  /// then failed for good, and this throws DeviceError, "cannot `what`".
+  void guarded(std::string_view what, const std::function<void()>& calls) const;
 
   /// Runs `calls`, which must not throw. An error that they raise becomes a DeviceError, "cannot `what`".
   template <class F>

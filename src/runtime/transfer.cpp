@@ -42,7 +42,10 @@ const std::byte* map_readback(Context& context, std::uint64_t bytes) {
     context.gpu->check_alive();
     fail<DeviceError>("cannot read from the device: mapping {} bytes failed", bytes);
   }
-  return static_cast<const std::byte*>(wgpuBufferGetConstMappedRange(context.readback.get(), 0, bytes));
+  const void* data = nullptr;
+  context.gpu->guarded("read from the device",
+                       [&] { data = wgpuBufferGetConstMappedRange(context.readback.get(), 0, bytes); });
+  return static_cast<const std::byte*>(data);
 }
 
 std::uint64_t staged_bytes(const ReadRange& range) { return round_up<std::uint64_t>(range.into.size(), 4); }

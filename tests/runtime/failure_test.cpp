@@ -2,7 +2,10 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <csignal>
+#include <thread>
 
+#include "runtime/abort_guard.hpp"
 #include "runtime/context.hpp"
 #include "runtime/hooks.hpp"
 #include "runtime/support.hpp"
@@ -155,6 +158,33 @@ TEST_CASE("a buffer destroyed under a pending call fails the device, whose resul
   wgpuBufferDestroy(buffer.get());
   check_refused<DeviceError>([&] { device.flush(); }, {"destroyed"});
   check_refused<DeviceError>([&] { y.download<std::int32_t>(); }, {"destroyed"});
+}
+
+TEST_CASE("a submit that wgpu-native answers with an abort is a device error") {
+  // On a thread of its own, because wgpu-native frees nothing more on the one where that happened.
+  std::jthread([] {
+    const Device device;
+    const Tensor x = upload(device, counting(4), {4});
+    const auto buffer = host_buffer(device, 16);
+    // Recorded behind the batch's back, so that nothing finds the fault before the submit does.
+    wgpuCommandEncoderClearBuffer(runtime::Access::context(device)->batch.encoder(), buffer.get(), 0, 16);
+    wgpuBufferDestroy(buffer.get());
+    check_refused<DeviceError>([&] { device.flush(); }, {"cannot submit"});
+    check_refused<DeviceError>([&] { x.download<std::int32_t>(); }, {"cannot submit"});
+    check_device_works(Device());
+  }).join();
+  check_device_works(Device());
+}
+
+TEST_CASE("a guarded call leaves the host's handler of aborts as it was") {
+  static volatile std::sig_atomic_t handled = 0;
+  const auto before = std::signal(SIGABRT, [](int) { handled = handled + 1; });
+  CHECK_FALSE(runtime::survives([] { std::abort(); }));
+  CHECK(handled == 0);
+  CHECK(runtime::survives([] { std::jthread([] { std::raise(SIGABRT); }).join(); }));
+  std::raise(SIGABRT);
+  CHECK(handled == 2);
+  std::signal(SIGABRT, before);
 }
 
 TEST_CASE("reading a view of a destroyed buffer is a device error") {
