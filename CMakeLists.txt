@@ -78,7 +78,7 @@ if(WGOPS_BUILD_CLI OR WGOPS_BUILD_TESTS)
   find_library(Exif_LIBRARY exif REQUIRED)
   wgops_support_library(wgops_io src/io)
   target_link_libraries(wgops_io PUBLIC wgops_cases wgops_onnx
-                        PRIVATE PNG::PNG libjpeg-turbo::turbojpeg "${Exif_LIBRARY}")
+                        PRIVATE PNG::PNG libjpeg-turbo::jpeg "${Exif_LIBRARY}")
 
   find_package(Threads REQUIRED)
   wgops_support_library(wgops_harness src/harness)

@@ -5,11 +5,11 @@
 #include <cstring>
 #include <fstream>
 #include <optional>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "core/shape.hpp"
 #include "io/npy_header.hpp"
-#include "reference/reference.hpp"
 
 namespace wgops::io {
 namespace {
@@ -79,6 +79,25 @@ HostTensor read_data(std::istream& stream, const TensorSpec& spec) {
   return tensor;
 }
 
+/// From Fortran order, in which the first axis runs fastest.
+HostTensor in_row_major_order(const HostTensor& stored) {
+  const Shape& shape = stored.spec.shape;
+  HostTensor result(stored.spec);
+  if (result.data.empty()) return result;
+  const Ints strides = dense_strides(shape);
+  Ints point(shape.size(), 0);
+  std::int64_t place = 0;
+  for (std::uint64_t index = 0, count = stored.spec.elements(); index < count; ++index) {
+    result.set_bits(place, stored.bits(index));
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      place += strides[axis];
+      if (++point[axis] < shape[axis]) break;
+      place -= std::exchange(point[axis], 0) * strides[axis];
+    }
+  }
+  return result;
+}
+
 }  // namespace
 
 HostTensor read_npy(std::istream& stream) try {
@@ -90,10 +109,8 @@ HostTensor read_npy(std::istream& stream) try {
       std::reverse(element, element + size);
     }
   }
-  if (!header.fortran_order) return tensor;
-  // Fortran order is the row-major order of the transpose.
-  std::ranges::reverse(tensor.spec.shape);
-  return std::move(reference::evaluate({"Transpose", {tensor.spec}}, {&tensor, 1})[0]);
+  if (header.fortran_order) return in_row_major_order(tensor);
+  return tensor;
 } catch (const std::bad_alloc&) {
   fail<Unsupported>("the array does not fit in host memory");
 }

@@ -1,9 +1,9 @@
 #include "io/picture.hpp"
 
 #include <libexif/exif-data.h>
-#include <turbojpeg.h>
 
 #include <algorithm>
+#include <array>
 #include <fstream>
 #include <iterator>
 #include <memory>
@@ -13,31 +13,58 @@
 namespace wgops::io {
 namespace {
 
+using namespace std::string_view_literals;
+
 constexpr std::string_view kPngSignature = "\x89PNG";
 constexpr std::string_view kJpegSignature = "\xff\xd8\xff";
 
-HostTensor decode_jpeg(std::span<const unsigned char> bytes) {
-  const std::unique_ptr<void, decltype(&tj3Destroy)> decoder(tj3Init(TJINIT_DECOMPRESS), tj3Destroy);
-  const auto check = [&](int status) {
-    if (status != 0) fail("the JPEG is damaged or truncated: {}", tj3GetErrorStr(decoder.get()));
+/// Enough of a file to tell its format.
+constexpr std::size_t kSignatureBytes = 16;
+
+/// A picture format that is not read. In a signature, `?` stands for any byte.
+struct OtherFormat {
+  std::string_view name;
+  std::string_view signature;
+};
+
+constexpr auto kOtherFormats = std::to_array<OtherFormat>({{"WebP", "RIFF????WEBP"},
+                                                           {"BMP", "BM????\0\0\0\0"sv},
+                                                           {"TIFF", "II*\0"sv},
+                                                           {"TIFF", "MM\0*"sv},
+                                                           {"TIFF", "II+\0"sv},
+                                                           {"TIFF", "MM\0+"sv},
+                                                           {"GIF", "GIF8?a"},
+                                                           {"AVIF", "????ftypavi"},
+                                                           {"HEIF", "????ftyphei"},
+                                                           {"HEIF", "????ftypmif1"},
+                                                           {"JPEG XL", "\xff\x0a"},
+                                                           {"JPEG XL", "????JXL \r\n"},
+                                                           {"JPEG 2000", "????jP  \r\n"},
+                                                           {"OpenEXR", "v/1\x01"},
+                                                           {"PGM", "P5\n"},
+                                                           {"PPM", "P6\n"}});
+
+bool has_signature(std::span<const unsigned char> bytes, std::string_view signature) {
+  const auto fits = [](char wanted, unsigned char byte) {
+    return wanted == '?' || static_cast<unsigned char>(wanted) == byte;
   };
-  check(tj3Set(decoder.get(), TJPARAM_STOPONWARNING, 1));
-  check(tj3Set(decoder.get(), TJPARAM_SCANLIMIT, 500));
-  check(tj3DecompressHeader(decoder.get(), bytes.data(), bytes.size()));
-  const int colours = tj3Get(decoder.get(), TJPARAM_COLORSPACE);
-  if (colours == TJCS_CMYK || colours == TJCS_YCCK) fail<Unsupported>("the JPEG is CMYK: save it as RGB");
-  if (const int bits = tj3Get(decoder.get(), TJPARAM_PRECISION); bits != 8)
-    fail<Unsupported>("the JPEG has {} bits a sample, but must have 8", bits);
-  const bool grey = colours == TJCS_GRAY;
-  HostTensor pixels = allocate_picture(DType::uint8, tj3Get(decoder.get(), TJPARAM_JPEGHEIGHT),
-                                       tj3Get(decoder.get(), TJPARAM_JPEGWIDTH), grey ? 1 : 3);
-  check(tj3Decompress8(decoder.get(), bytes.data(), bytes.size(),
-                       reinterpret_cast<unsigned char*>(pixels.data.data()), 0, grey ? TJPF_GRAY : TJPF_RGB));
-  return pixels;
+  return bytes.size() >= signature.size() &&
+         std::ranges::equal(signature, bytes.first(signature.size()), fits);
 }
 
-/// From a JPEG file, or from an Exif block with its header. 1 is upright.
-int orientation_of(std::span<const unsigned char> bytes) {
+/// Throws for a picture of another format.
+bool is_picture(std::span<const unsigned char> start) {
+  for (const auto& [name, signature] : kOtherFormats) {
+    if (!has_signature(start, signature)) continue;
+    fail<Unsupported>(
+        "its format is {}, which is neither PNG nor JPEG: convert it to one of those, or to .npy", name);
+  }
+  return has_signature(start, kPngSignature) || has_signature(start, kJpegSignature);
+}
+
+/// 1 is upright.
+int orientation_of(std::vector<unsigned char> bytes) {
+  bytes.insert(bytes.begin(), kExifHeader.begin(), kExifHeader.end());
   const std::unique_ptr<ExifData, decltype(&exif_data_unref)> exif(
       exif_data_new_from_data(bytes.data(), bytes.size()), exif_data_unref);
   const ExifEntry* entry =
@@ -69,28 +96,34 @@ HostTensor upright(HostTensor stored, int orientation) {
 
 }  // namespace
 
-HostTensor allocate_picture(DType dtype, std::int64_t height, std::int64_t width, std::int64_t channels) {
+HostTensor allocate_picture(DType dtype, std::int64_t height, std::int64_t width, std::int64_t channels,
+                            std::uint64_t most_pixels) {
   if (height < 1 || width < 1) fail("the picture has no pixels");
   if (static_cast<std::uint64_t>(height * width) > kMaxPicturePixels)
     fail<Unsupported>("{} by {} pixels are past the limit of {}", width, height, kMaxPicturePixels);
+  if (static_cast<std::uint64_t>(height * width) > most_pixels)
+    fail("the picture is truncated: the file is too short for {} by {} pixels", width, height);
   return HostTensor({dtype, {height, width, channels}});
 }
 
-std::optional<HostTensor> read_picture(const std::filesystem::path& path) {
+std::optional<HostTensor> decode_picture(std::span<const unsigned char> bytes, const OnWarning& on_warning) {
+  if (!is_picture(bytes)) return {};
+  StoredPicture picture = has_signature(bytes, kJpegSignature) ? decode_jpeg(bytes) : decode_png(bytes);
+  if (on_warning && !picture.warning.empty()) on_warning(picture.warning);
+  return upright(std::move(picture.pixels), orientation_of(std::move(picture.exif)));
+}
+
+std::optional<HostTensor> read_picture(const std::filesystem::path& path, const OnWarning& on_warning) {
   // A pipe could not be read again as another kind of file.
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored)) return {};
   std::ifstream stream(path, std::ios::binary);
-  std::string start(4, '\0');
-  stream.read(start.data(), std::ssize(start));
-  if (!start.starts_with(kPngSignature) && !start.starts_with(kJpegSignature)) return {};
-  stream.seekg(0);
-  const std::vector<unsigned char> bytes(std::istreambuf_iterator<char>(stream), {});
-  return with_context(path.string(), [&] {
-    if (start.starts_with(kJpegSignature)) return upright(decode_jpeg(bytes), orientation_of(bytes));
-    StoredPicture png = decode_png(bytes);
-    png.exif.insert(png.exif.begin(), {'E', 'x', 'i', 'f', 0, 0});
-    return upright(std::move(png.pixels), orientation_of(png.exif));
+  std::vector<unsigned char> bytes(kSignatureBytes);
+  bytes.resize(stream.read(reinterpret_cast<char*>(bytes.data()), kSignatureBytes).gcount());
+  return with_context(path.string(), [&]() -> std::optional<HostTensor> {
+    if (!is_picture(bytes)) return {};
+    bytes.insert(bytes.end(), std::istreambuf_iterator<char>(stream), {});
+    return decode_picture(bytes, on_warning);
   });
 }
 

@@ -10,6 +10,9 @@
 namespace wgops::io {
 namespace {
 
+/// Deflate shrinks data 1032 times at best, and a pixel is at least a bit.
+constexpr std::uint64_t kMaxPngPixelsPerByte = 8 * std::uint64_t{1032};
+
 // libpng asks only that its error function does not return, and its frames hold nothing that needs cleaning
 // up.
 [[noreturn]] void refuse_reading(png_structp /*png*/, png_const_charp message) {
@@ -48,6 +51,7 @@ std::optional<Shape> picture_shape(Shape shape) {
 
 StoredPicture decode_png(std::span<const unsigned char> bytes) {
   const Codec codec(true);
+  const std::uint64_t file_bytes = bytes.size();
   png_set_read_fn(codec.png, &bytes, [](png_structp png, png_bytep into, std::size_t count) {
     auto& rest = *static_cast<std::span<const unsigned char>*>(png_get_io_ptr(png));
     if (count > rest.size()) png_error(png, "it ends early");
@@ -62,7 +66,8 @@ StoredPicture decode_png(std::span<const unsigned char> bytes) {
   const std::int64_t height = png_get_image_height(codec.png, codec.info);
   StoredPicture picture{
       allocate_picture(png_get_bit_depth(codec.png, codec.info) == 16 ? DType::uint16 : DType::uint8, height,
-                       png_get_image_width(codec.png, codec.info), png_get_channels(codec.png, codec.info))};
+                       png_get_image_width(codec.png, codec.info), png_get_channels(codec.png, codec.info),
+                       kMaxPngPixelsPerByte * file_bytes)};
   const std::size_t row_bytes = picture.pixels.data.size() / height;
   for (std::int64_t row = 0; row < passes * height; ++row)
     png_read_row(codec.png, reinterpret_cast<png_bytep>(&picture.pixels.data[row % height * row_bytes]),
