@@ -132,17 +132,21 @@ def run_wgops(command: str, x: Array, size: Size, attributes: Attributes) -> Arr
         return np.asarray(np.load(result))
 
 
+def differences(command: str, recipe: Recipe, dtype: str, before: Size, after: Size) -> Array:
+    x = noise(before, dtype)
+    ours = run_wgops(command, x, after, recipe.attributes)
+    return np.asarray(np.abs(ours.astype(float) - recipe.peer(x, after)))
+
+
 def print_differences(command: str) -> None:
-    print("| recipe | dtype | largest difference | share off by over 0.5 |\n|---|---|---|---|")
+    print("| recipe | dtype | largest difference | worst share off by over 0.5 | at |\n|---|---|---|---|---|")
     for recipe in RECIPES:
         for dtype in recipe.dtypes:
-            parts = []
-            for before, after in MEASURED_SIZES:
-                x = noise(before, dtype)
-                ours = run_wgops(command, x, after, recipe.attributes)
-                parts.append(np.abs(ours.astype(float) - recipe.peer(x, after)).ravel())
-            difference = np.concatenate(parts)
-            print(f"| {recipe.name} | {dtype} | {difference.max():.2g} | {np.mean(difference > 0.5):.2%} |")
+            found = {sizes: differences(command, recipe, dtype, *sizes) for sizes in MEASURED_SIZES}
+            largest = max(difference.max() for difference in found.values())
+            share, (before, after) = max((np.mean(found[sizes] > 0.5), sizes) for sizes in found)
+            place = "{}x{} to {}x{}".format(*before, *after) if share > 0 else ""
+            print(f"| {recipe.name} | {dtype} | {largest:.2g} | {share:.2%} | {place} |")
 
 
 def main() -> None:
