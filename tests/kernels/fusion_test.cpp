@@ -2,11 +2,17 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include <algorithm>
-#include <set>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <numeric>
 
 #include "core/fail.hpp"
 #include "graph/plan.hpp"
 #include "harness/test.hpp"
+#include "kernels/bounds_check.hpp"
+#include "kernels/map/map.hpp"
+#include "kernels/random_call.hpp"
 #include "kernels/random_graph.hpp"
 #include "runtime/hooks.hpp"
 
@@ -36,16 +42,29 @@ harness::TestSettings random_settings(std::size_t device, Random& random) {
   return settings;
 }
 
+kernels::Plan plan_for(const Device& gpu, const cases::Case& test,
+                       const harness::TestSettings& settings = {}) {
+  return graph::make_plan(
+      test.network.get(), test.request,
+      {.limits = gpu.info().limits, .prepared = !settings.unprepared, .kernel = settings.kernel});
+}
+
 void check_case(const Device& gpu, const cases::Case& test, const harness::TestSettings& settings) {
   const harness::Outcome outcome = harness::test_case(gpu, test, settings);
-  // The operands' places may rule out a variant that would otherwise apply.
-  if (outcome.message.find("does not apply") != std::string::npos)
+  // The operands' places, or the passes at load, may rule out a variant that would otherwise apply.
+  if (outcome.message.find(fmt::format("variant {} does not apply", settings.kernel.variant)) !=
+      std::string::npos)
     return check_case(gpu, test, {{"", settings.kernel.tunables}, settings.unprepared, settings.offset});
-  INFO(fmt::format("unprepared {}, offset {}, variant '{}', tunables {}, bindings of {} bytes\n{}",
-                   settings.unprepared, settings.offset.value_or(0), settings.kernel.variant,
-                   settings.kernel.tunables, gpu.info().limits.max_binding_bytes,
-                   cases::to_case_file({&test, 1})));
-  CHECKED_ELSE(outcome.passed()) FAIL_CHECK(outcome.message);
+  CHECKED_ELSE(outcome.passed())
+  FAIL_CHECK(fmt::format("{}\nunprepared {}, offset {}, variant '{}', tunables {}, bindings of {} bytes\n{}",
+                         outcome.message, settings.unprepared, settings.offset.value_or(0),
+                         settings.kernel.variant, settings.kernel.tunables,
+                         gpu.info().limits.max_binding_bytes, cases::to_case_file({&test, 1})));
+}
+
+void check_bounds(const cases::Case& test, const kernels::Plan& plan) {
+  const std::string fault = stray_access(plan);
+  CHECKED_ELSE(fault.empty()) FAIL_CHECK(fault << '\n' << cases::to_case_file({&test, 1}));
 }
 
 /// A variant that applies to some kernel of the case, other than the one that small problems get.
@@ -71,45 +90,64 @@ TEST_CASE("random graphs agree with the reference, fused and unfused") {
     const std::size_t device = random.pick({0, 0, 1, 1, 2, 3});
     const cases::Case test = random_graph(random, random.between(2, 8), elements_for(device, random));
     CAPTURE(round, device);
-    const Limits& limits = devices[device].info().limits;
-    const kernels::Plan plan = make_plan(*test.network, test.request, {.limits = limits});
+    const kernels::Plan plan = plan_for(devices[device], test);
     harness::TestSettings settings = random_settings(device, random);
     settings.kernel.variant = rarer_variant(plan, random);
     check_case(devices[device], test, settings);
     const KernelChoice unfused{.tunables = {{"FUSE", 0}}};
     check_case(devices[device], test, {unfused, true});
     fused_stages += plan.stages.size();
-    unfused_stages +=
-        make_plan(*test.network, test.request, {.limits = limits, .kernel = unfused}).stages.size();
+    unfused_stages += plan_for(devices[device], test, {unfused}).stages.size();
+    if (round % 4 == 0) check_bounds(test, plan);
   }
   CHECK(3 * fused_stages < 2 * unfused_stages);
 }
 
-TEST_CASE("random calls of every operator that reads a tensor agree with the reference") {
+TEST_CASE("random graphs on large tensors agree with the reference, with no variant forced") {
+  const Device gpu;
+  for (std::int64_t round = 0; round < setting("WGOPS_ROUNDS", 24) / 3; ++round) {
+    Random random(setting("WGOPS_SEED", 1) * 1000033 + round);
+    CAPTURE(round);
+    check_case(gpu, random_graph(random, random.between(2, 5), 2 * kernels::kSmallOutputBytes), {});
+  }
+}
+
+TEST_CASE("random calls of every operator agree with the reference, plain, and baked with constants") {
   const std::vector<Device> devices = open_devices();
-  Random random(setting("WGOPS_SEED", 1));
   for (const ops::Operator* op : ops::all_operators()) {
-    if (op->inputs.empty() || op->name() == "BiasAdd") continue;
-    const std::int64_t rounds = setting("WGOPS_ROUNDS", 24) / (op->in_place || op->reshapes ? 24 : 4);
-    for (std::int64_t left = std::max<std::int64_t>(rounds, 1); left > 0;) {
-      const std::size_t device = random.pick({0, 0, 1, 1, 2, 3});
-      const std::int64_t elements = elements_for(device, random);
-      const TensorSpec x{random_dtype(random), random_shape(random, random.between(1, 4), elements)};
-      cases::Case test;
-      try {
-        test = cases::make_case("random", random_request_on(op->name(), x, random, elements));
-      } catch (const Error&) {
-        continue;
-      }
-      if (test.request.outputs[0].elements() > static_cast<std::uint64_t>(8 * elements)) continue;
+    const std::int64_t rounds = setting("WGOPS_ROUNDS", 24) / (op->in_place || op->reshapes ? 12 : 4);
+    for (std::int64_t round = 0; round < std::max<std::int64_t>(rounds, 2); ++round) {
+      Random random(setting("WGOPS_SEED", 1) * 1000003 +
+                    std::accumulate(op->id.begin(), op->id.end(), round * 9973));
+      const bool baked = round % 2 == 1;
+      const std::size_t device = baked ? random.between(0, 1) : random.pick({0, 1, 2, 3});
+      const Device& gpu = devices[device];
+      const cases::Case test = random_call(op->name(), random, elements_for(device, random), baked);
       harness::TestSettings settings = random_settings(device, random);
-      if (!random.one_in(4))
-        settings.kernel.variant =
-            rarer_variant(ops::make_plan(test.request, {.limits = devices[device].info().limits}), random);
-      CAPTURE(device);
-      check_case(devices[device], test, settings);
-      --left;
+      settings.unprepared = !baked;
+      if (baked || random.one_in(2))
+        settings.kernel.variant = rarer_variant(plan_for(gpu, test, settings), random);
+      CAPTURE(op->name(), round, device);
+      check_case(gpu, test, settings);
+      if (!op->in_place && round < 2) check_bounds(test, plan_for(gpu, test, settings));
     }
+  }
+}
+
+// Run by name, for web/tests/random.test.js: it writes case files into the folder WGOPS_RANDOM_CASES.
+TEST_CASE("write a sample of the random problems", "[.]") {
+  const char* folder = std::getenv("WGOPS_RANDOM_CASES");
+  REQUIRE(folder != nullptr);
+  std::filesystem::create_directories(folder);
+  Random random(setting("WGOPS_SEED", 1));
+  for (std::int64_t round = 0; round < setting("WGOPS_ROUNDS", 24); ++round) {
+    const std::string_view op =
+        ops::all_operators()[random.between(0, std::ssize(ops::all_operators()) - 1)]->name();
+    cases::Case test = round % 2 == 0 ? random_call(op, random, 2000, true)
+                                      : random_graph(random, random.between(2, 6), 2000);
+    test.kernel.variant = rarer_variant(graph::make_plan(test.network.get(), test.request, {}), random);
+    std::ofstream file(std::filesystem::path(folder) / fmt::format("round_{}.json", round));
+    REQUIRE(file << cases::to_case_file({&test, 1}));
   }
 }
 

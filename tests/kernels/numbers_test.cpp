@@ -6,6 +6,7 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "harness/test.hpp"
+#include "host_support.hpp"
 #include "kernels/random_request.hpp"
 
 namespace wgops::test {
@@ -45,6 +46,21 @@ void check_on(const Device& gpu, const std::string& op, const std::vector<HostTe
   CHECK(outcome.passed());
 }
 
+HostTensor list_of(DType dtype, const testing::Values& values) {
+  return testing::tensor_of(dtype, {std::ssize(values)}, values);
+}
+
+void check_gives(const Device& gpu, const std::string& op, const std::vector<HostTensor>& inputs,
+                 const HostTensor& expected) {
+  std::vector<Tensor> operands;
+  operands.reserve(inputs.size());
+  for (const HostTensor& input : inputs) operands.push_back(gpu.upload(input.data, input.spec));
+  HostTensor got(expected.spec);
+  gpu.call(op, operands)[0].read(got.data);
+  CAPTURE(op, dtype_name(expected.spec.dtype));
+  CHECK(testing::values_of(got) == testing::values_of(expected));
+}
+
 }  // namespace
 
 TEST_CASE("functions of one float hold from the least numbers to the greatest, and at NaN and infinity") {
@@ -70,8 +86,45 @@ TEST_CASE("functions of two numbers hold for every pair of edge values and magni
     for (const char* op : {"Sub", "Mul", "Div", "Pow", "Min", "Less", "GreaterOrEqual", "Equal"})
       check_on(gpu, op, inputs);
     check_on(gpu, "Mod", inputs, {{"fmod", 1}});
-    if (dtype != float32) check_on(gpu, "Mod", inputs);
+    check_on(gpu, "Mod", inputs);
   }
+}
+
+TEST_CASE("a whole root of an integer is exact, and that of its neighbour is rounded down") {
+  const Device gpu;
+  for (const DType dtype : {uint8, int32, int64}) {
+    for (const int degree : {2, 4}) {
+      // To where a double still tells a power from its neighbour.
+      const double most = std::pow(std::min(decode(dtype, encode(dtype, HUGE_VAL)), 0x1p46), 1.0 / degree);
+      testing::Values bases;
+      testing::Values roots;
+      for (double root = 2; root <= most; root = std::ceil(root * 1.02)) {
+        bases.insert(bases.end(), {std::pow(root, degree), std::pow(root, degree) - 1});
+        roots.insert(roots.end(), {root, root - 1});
+      }
+      check_gives(gpu, "Pow", {list_of(dtype, bases), list_of(float32, {1.0 / degree})},
+                  list_of(dtype, roots));
+    }
+  }
+  check_gives(gpu, "Pow",
+              {list_of(int64, {9, 4, 0, 0, 1, -4, 5, 7}),
+               list_of(float32, {14.5, 40.5, 0.5, -0.5, -2.5, 0.5, -0.5, 1e-9})},
+              list_of(int64, {68630377364883, HUGE_VAL, 0, HUGE_VAL, 1, 0, 0, 1}));
+}
+
+TEST_CASE("every bit of an integer exponent counts") {
+  const Device gpu;
+  check_gives(gpu, "Pow",
+              {list_of(float32, {-1, -1, -0.0, -2}), list_of(int64, {0x1p24 + 1, 0x1p40, -3, 0x1p40 + 1})},
+              list_of(float32, {-1, 1, -HUGE_VAL, -HUGE_VAL}));
+  // 3 to the power 2^64 - 1 is its inverse, modulo 2^32.
+  check_gives(gpu, "Pow", {list_of(uint32, {3}), list_of(uint64, {HUGE_VAL})}, list_of(uint32, {0xaaaaaaab}));
+}
+
+TEST_CASE("a floored remainder of floats has the sign of the divisor") {
+  check_gives(Device(), "Mod",
+              {list_of(float32, {-5.5, 5.5, 5.5, -3, -3}), list_of(float32, {2, -2, 2, HUGE_VAL, -HUGE_VAL})},
+              list_of(float32, {0.5, -0.5, 1.5, HUGE_VAL, -3}));
 }
 
 TEST_CASE("every dtype casts to every other, rounding once") {

@@ -6,6 +6,8 @@
 #include "cases/expected.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
+#include "kernels/bounds_check.hpp"
+#include "runtime/hooks.hpp"
 
 namespace wgops::test {
 namespace {
@@ -88,6 +90,12 @@ std::string run_placed(const Device& gpu, const cases::Case& test, const std::ve
   }
   const CallOptions options{.outputs = {views[0]}, .kernel = test.kernel};
   views.erase(views.begin());
+  if (layout.checks_bounds) {
+    kernels::Target target = runtime::target_for(gpu, views, options.outputs);
+    target.prepared = layout.prepared;
+    target.kernel = test.kernel;
+    if (std::string fault = stray_access(ops::make_plan(test.request, target)); !fault.empty()) return fault;
+  }
   if (layout.prepared) {
     gpu.prepare(test.request.op, views, test.request.attributes, options).run();
   } else {

@@ -16,6 +16,7 @@ struct Layout {
   std::int64_t pitch = 0;  ///< elements after each run of an input's axis number `pitched_axis` from the end
   std::size_t pitched_axis = 1;
   bool prepared = false;
+  bool checks_bounds = false;  ///< runs the shaders once more, with every index checked
 };
 
 std::string to_string(const Layout& layout);

@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <map>
 
+#include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "harness/test.hpp"
+#include "kernels/bounds_check.hpp"
+#include "kernels/edge_values.hpp"
 #include "kernels/placed_run.hpp"
 #include "kernels/random_request.hpp"
 #include "ops/operator.hpp"
@@ -51,7 +54,8 @@ Layout random_layout(Random& random) {
           .arena = random.one_in(6),
           .pitch = random.pick<std::int64_t>({0, 0, 0, 0, 0, 1, 16}),
           .pitched_axis = random.pick<std::size_t>({0, 1, 1, 2}),
-          .prepared = random.one_in(2)};
+          .prepared = random.one_in(2),
+          .checks_bounds = random.one_in(3)};
 }
 
 void check_operator(std::string_view name) {
@@ -76,6 +80,8 @@ void check_operator(std::string_view name) {
     const Request request =
         random_request(name, random, device == 2 ? 4000 : random.pick({2000, 60000, 200000}));
     cases::Case test = cases::make_case(fmt::format("seed_{}_round_{}", seed, round), request, round);
+    if (is_integer(request.inputs[0].dtype) && random.one_in(2))
+      test.inputs[0] = edge_fill(request.inputs[0].dtype, random);
     const std::vector<HostTensor> inputs = cases::make_inputs(test);
     const HostTensor expected = cases::expected_outputs(test, inputs)[0];
     const Layout layout = random_layout(random);
@@ -124,6 +130,21 @@ TEST_CASE("random problems agree with the reference where a tensor lies in sever
       --left;
     }
   }
+}
+
+TEST_CASE("the check of bounds finds an index past a binding or past workgroup memory") {
+  const Device gpu;
+  const kernels::Dispatch dispatch{.parameters = {0, 0, 0, 0}, .bindings = {{.size = 32, .writable = true}}};
+  const auto fault_of = [&](const std::string& statement) {
+    return stray_access(gpu, dispatch,
+                        "@group(0) @binding(1) var<storage, read_write> data: array<u32>;\n"
+                        "var<workgroup> rows: array<array<u32, 3>, 8>;\n"
+                        "@compute @workgroup_size(8) fn main(@builtin(local_invocation_index) i: u32) {" +
+                            statement + "}");
+  };
+  CHECK(fault_of("data[i] = rows[data[i]][2];").empty());
+  CHECK(fault_of("data[i] = rows[data[i + 1u]][2];") == "data[8] is past its length of 8");
+  CHECK(fault_of("data[i] = rows[i][data[i] + 3u];") == "rows[3] is past its length of 3");
 }
 
 TEST_CASE("every variant belongs to an operator, so the random tests reach it") {

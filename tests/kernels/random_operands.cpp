@@ -1,6 +1,7 @@
 // The other operands and the attributes of an operator whose first input is given.
 #include <algorithm>
 
+#include "core/attributes.hpp"
 #include "core/dtype.hpp"
 #include "kernels/random_request.hpp"
 #include "kernels/view.hpp"
@@ -10,6 +11,7 @@ namespace wgops::test {
 namespace {
 
 TensorSpec broadcastable(Random& random, TensorSpec spec) {
+  if (random.one_in(3)) return {spec.dtype};
   if (random.one_in(2)) return spec;
   for (std::int64_t& extent : spec.shape) extent = random.one_in(2) ? 1 : extent;
   spec.shape.erase(spec.shape.begin(),
@@ -41,7 +43,8 @@ Attributes slice(Random& random, const Shape& shape) {
 
 Attributes pad(Random& random, const Shape& shape) {
   Ints pads(2 * shape.size());
-  for (std::int64_t& count : pads) count = random.pick({0, 0, 0, 1, 1, 2, 3, 8, -1});
+  for (std::size_t i = 0; i < pads.size(); ++i)
+    pads[i] = random.pick({0, 0, 0, 1, 1, 2, 3, 8, shape[i % shape.size()] > 2 ? -1 : 0});
   return {{"pads", pads},
           {"mode", random.pick({"constant", "constant", "reflect", "edge", "wrap"})},
           {"constant_value", random.between(0, 1)}};
@@ -78,25 +81,79 @@ Attributes movement_attributes(std::string_view op, const Shape& shape, std::int
   return {{"shape", counts}};
 }
 
+bool is_gpu_number(DType dtype) { return dtype != DType::boolean && dtype != DType::float64; }
+
+/// WebGPU has no float64 arithmetic.
+bool casts_on_gpu(DType from, DType to) {
+  return from == DType::float64 ? !is_integer(to) : to != DType::float64 || is_float(from);
+}
+
+bool dtype_suits(const Request& request, DType dtype) {
+  const std::string& op = request.op;
+  const bool floats = is_float(dtype) && is_gpu_number(dtype);
+  if (op == "Resize")
+    return request.attributes.at("mode") == Attribute("nearest") || floats ||
+           (is_integer(dtype) && dtype_size(dtype) < 4);
+  if (op == "Cast")
+    return casts_on_gpu(dtype, parse_dtype(std::get<std::string>(request.attributes.at("to"))));
+  if (op == "CastLike") return casts_on_gpu(dtype, request.inputs[1].dtype);
+  if (op == "Pow") return is_gpu_number(dtype) && is_gpu_number(request.inputs[1].dtype);
+  if (op == "Equal") return dtype != DType::float64;
+  if (is_one_of(op, {"Not", "And", "Or", "Xor"})) return dtype == DType::boolean;
+  if (is_one_of(op, {"Neg", "Relu"})) return floats || is_signed_integer(dtype);
+  if (is_one_of(op, {"Add", "Sub", "Mul", "Div", "Mod", "Min", "Max", "Abs", "Sign", "Clip", "PRelu", "Less",
+                     "LessOrEqual", "Greater", "GreaterOrEqual", "Range"})) {
+    return is_gpu_number(dtype);
+  }
+  return floats || is_one_of(op, {"Concat",  "Constant",  "ConstantOfShape", "DepthToSpace", "Expand",
+                                  "Flatten", "Gather",    "Identity",        "Pad",          "Reshape",
+                                  "Shape",   "Slice",     "SpaceToDepth",    "Split",        "Squeeze",
+                                  "Tile",    "Transpose", "Trilu",           "Unsqueeze",    "Where"});
+}
+
+bool shape_suits(const Request& request, const Shape& shape, std::int64_t axis) {
+  const std::string& op = request.op;
+  const std::int64_t block = get_int(request.attributes, "blocksize").value_or(1);
+  if (op == "SpaceToDepth") return shape.size() == 4 && shape[2] % block == 0 && shape[3] % block == 0;
+  if (op == "DepthToSpace") return shape.size() == 4 && shape[1] % (block * block) == 0;
+  if (op == "Split") return shape[axis] >= 2 * get_int(request.attributes, "num_outputs").value() - 1;
+  return op != "Trilu" || shape.size() >= 2;
+}
+
+/// Those that read no tensor make one like `x`.
+Attributes generator_attributes(std::string_view op, const TensorSpec& x, Random& random) {
+  Attributes attributes{{"dtype", std::string(dtype_name(x.dtype))}};
+  const std::int64_t start = random.between(0, 1);
+  if (op == "Constant") attributes["value"] = Ints{start, 1, 0};
+  if (op == "ConstantOfShape") attributes.insert({{"input", x.shape}, {"value", start}});
+  if (op == "Range")
+    attributes.insert({{"start", Ints{start}},
+                       {"limit", Ints{random.between(2, 127)}},
+                       {"delta", Ints{random.between(1, 3)}}});
+  return attributes;
+}
+
 }  // namespace
 
-Request random_request_on(std::string_view op, const TensorSpec& x, Random& random, std::int64_t elements) {
-  const std::int64_t axis = random.between(0, std::max<std::int64_t>(std::ssize(x.shape) - 1, 0));
+std::optional<Request> random_request_on(std::string_view op, const TensorSpec& x, Random& random,
+                                         std::int64_t elements) {
+  if (x.shape.empty()) return {};
+  const std::int64_t axis = random.between(0, std::ssize(x.shape) - 1);
   Request request{std::string(op), {x}, movement_attributes(op, x.shape, axis, random)};
   const std::vector<ops::Operand>& operands = ops::get_operator(op).inputs;
-  const std::int64_t count =
-      operands[0].repeats ? random.pick({1, 2, 2, 2, 3, 4, 9, 19}) : std::ssize(operands);
+  if (operands.empty()) request = {std::string(op), {}, generator_attributes(op, x, random)};
+  const bool repeats = !operands.empty() && operands[0].repeats;
+  const std::int64_t count = repeats ? random.pick({1, 2, 2, 2, 3, 4, 9, 19}) : std::ssize(operands);
   while (std::ssize(request.inputs) < count) {
     TensorSpec& other = request.inputs.emplace_back(op == "Concat" ? x : broadcastable(random, x));
-    if (op == "Concat" && !x.shape.empty())
-      other.shape[axis] = random.between(0, x.shape[axis] / (count - 1) + 2);
+    if (op == "Concat") other.shape[axis] = random.between(0, x.shape[axis] / (count - 1) + 2);
   }
   if (op == "Where") {
     std::swap(request.inputs[0], request.inputs[1]);
     request.inputs[0].dtype = DType::boolean;
   }
   if (op == "Gather") {
-    const std::int64_t slice = x.shape.empty() ? 1 : kernels::volume(x.shape) / x.shape[axis];
+    const std::int64_t slice = kernels::volume(x.shape) / x.shape[axis];
     request.inputs[1] = {random.pick({DType::int32, DType::int64}),
                          random_shape(random, random.between(0, 2), elements / slice)};
   }
@@ -107,8 +164,10 @@ Request random_request_on(std::string_view op, const TensorSpec& x, Random& rand
         std::string(dtype_name(random.one_in(2) ? DType::float32 : random_dtype(random)));
   if (op == "Clip")
     request.attributes = {{"min", random.between(0, 1)}, {"max", random.pick<std::int64_t>({0, 1, 100})}};
-  if (op == "Mod") request.attributes["fmod"] = is_float(x.dtype) ? 1 : random.between(0, 1);
+  if (op == "Mod") request.attributes["fmod"] = random.between(0, 1);
   if (op == "Gelu") request.attributes["approximate"] = random.pick({"none", "tanh"});
+  if (op == "BiasAdd") request.inputs = {x, {x.dtype, {x.shape.back()}}, x};
+  if (!dtype_suits(request, x.dtype) || !shape_suits(request, x.shape, axis)) return {};
   return request;
 }
 

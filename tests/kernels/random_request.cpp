@@ -35,6 +35,16 @@ Shape random_shape(Random& random, std::int64_t rank, std::int64_t elements) {
   return shape;
 }
 
+Shape random_filled_shape(Random& random, std::int64_t rank, std::int64_t elements) {
+  Shape shape = random_shape(random, rank, elements);
+  shape[random.between(0, rank - 1)] *= elements / volume(shape);
+  return shape;
+}
+
+bool is_one_of(std::string_view op, std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, op) > 0;
+}
+
 namespace {
 
 std::int64_t random_rank(Random& random) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <random>
 #include <string_view>
 
@@ -36,8 +37,15 @@ std::int64_t setting(const char* name, std::int64_t fallback);
 DType random_dtype(Random& random);
 Shape random_shape(Random& random, std::int64_t rank, std::int64_t elements);
 
-/// A request of any operator with `x` as its first input, or for a Where its second. It may be invalid.
-Request random_request_on(std::string_view op, const TensorSpec& x, Random& random, std::int64_t elements);
+/// With over half that many elements.
+Shape random_filled_shape(Random& random, std::int64_t rank, std::int64_t elements);
+
+bool is_one_of(std::string_view op, std::initializer_list<std::string_view> names);
+
+/// A valid request of any operator with `x` as its first input, or for a Where its second. Nothing if `x`
+/// does not suit it. That is decided here, so that an operator which refuses too much fails its test.
+std::optional<Request> random_request_on(std::string_view op, const TensorSpec& x, Random& random,
+                                         std::int64_t elements);
 
 /// A valid request of Transpose, Tile, Where, BiasAdd or Resize, whose tensors have about `elements` elements
 /// at most.

@@ -1,0 +1,66 @@
+#include "kernels/random_call.hpp"
+
+#include "cases/expected.hpp"
+#include "core/dtype.hpp"
+#include "core/fail.hpp"
+#include "kernels/edge_values.hpp"
+
+namespace wgops::test {
+namespace {
+
+constexpr std::uint64_t kMaxConstantElements = 2000;
+
+Request suitable_request(std::string_view op, Random& random, std::int64_t elements) {
+  for (int attempt = 0; attempt < 100000; ++attempt) {
+    const TensorSpec x{random_dtype(random), random_filled_shape(random, random.between(1, 4), elements)};
+    const std::optional<Request> request = random_request_on(op, x, random, elements);
+    if (request && infer_outputs(*request)[0].elements() <= static_cast<std::uint64_t>(8 * elements))
+      return *request;
+  }
+  fail("no random operand suits {}", op);
+}
+
+cases::Case with_constants(const cases::Case& call) {
+  Graph graph;
+  Graph::Node& node = graph.nodes.emplace_back(Graph::Node{call.request.op, {}, {}, call.request.attributes});
+  Request request{std::string(cases::kGraphOp)};
+  std::vector<cases::Fill> fills;
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    const TensorSpec& spec = call.request.inputs[i];
+    const std::string& name = node.inputs.emplace_back(fmt::format("x{:02}", i));
+    if (i > 0 && spec.elements() <= kMaxConstantElements) {
+      graph.constants.push_back({name, spec, cases::make_tensor(spec, call.inputs[i]).data});
+      continue;
+    }
+    graph.inputs.push_back({name, spec.dtype});
+    request.inputs.push_back(spec);
+    fills.push_back(call.inputs[i]);
+  }
+  while (node.outputs.size() < call.outputs.size())
+    node.outputs.push_back(fmt::format("y{}", node.outputs.size()));
+  graph.outputs = node.outputs;
+  cases::Case test = cases::make_case(call.name, request, 0, std::make_shared<const graph::Network>(graph));
+  test.inputs = fills;
+  for (std::size_t i = 0; i < test.outputs.size() && !call.has_sums(); ++i) {
+    const cases::Tolerance own = cases::tolerance_for(call, i);
+    if (!own.bitwise)
+      test.outputs[i] = {.tolerance = own.absolute, .relative_tolerance = own.relative, .allow_nan = true};
+  }
+  return test;
+}
+
+}  // namespace
+
+cases::Case random_call(std::string_view op, Random& random, std::int64_t elements, bool constants) {
+  cases::Case test = cases::make_case("random", suitable_request(op, random, elements));
+  const reference::Accuracy accuracy = reference::accuracy(test.request);
+  // A sum of the largest floats overflows or not by its order, which is free.
+  const bool sums = accuracy.of_inputs > 0 || accuracy.by_element;
+  for (std::size_t i = 0; i < test.inputs.size() && !accuracy.moves; ++i) {
+    const DType dtype = test.request.inputs[i].dtype;
+    if (test.takes_noise(i) && !(sums && is_float(dtype))) test.inputs[i] = edge_fill(dtype, random);
+  }
+  return constants ? with_constants(test) : test;
+}
+
+}  // namespace wgops::test
