@@ -1,7 +1,7 @@
 # One program that runs the targets: under libFuzzer, or else as a test that replays the corpus.
-add_executable(fuzz_tests parsers.cpp planner.cpp)
+add_executable(fuzz_tests graphs.cpp parsers.cpp planner.cpp)
 target_include_directories(fuzz_tests PRIVATE ..)
-target_link_libraries(fuzz_tests PRIVATE wgops_io wgops_internal)
+target_link_libraries(fuzz_tests PRIVATE wgops_io wgops_cases wgops_onnx wgops_internal)
 
 if(WGOPS_LIBFUZZER)
   target_sources(fuzz_tests PRIVATE libfuzzer.cpp)

@@ -1,13 +1,20 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
+#include <fstream>
+#include <memory>
 #include <sstream>
 
 #include "cases/expected.hpp"
 #include "cases/load.hpp"
 #include "cases/metric.hpp"
 #include "cases/operands.hpp"
+#include "core/fail.hpp"
 #include "fuzz/targets.hpp"
 #include "io/npy.hpp"
+#include "io/picture.hpp"
+#include "onnx_reader/tensor_file.hpp"
 
 namespace wgops::fuzz {
 
@@ -38,6 +45,28 @@ void npy(std::string_view bytes) {
   std::istringstream stream{std::string(bytes)};
   const HostTensor tensor = io::read_npy(stream);
   require(tensor.data.size() == tensor.spec.bytes(), "an array has the bytes of its spec");
+}
+
+void picture(std::string_view bytes) {
+  const std::optional<HostTensor> pixels =
+      io::decode_picture(std::vector<unsigned char>(bytes.begin(), bytes.end()));
+  require(!pixels || (pixels->spec.shape.size() == 3 && pixels->data.size() == pixels->spec.bytes()),
+          "a picture has rows, columns, channels, and their bytes");
+}
+
+void tensor_proto(std::string_view bytes) {
+  const auto read = [](std::string_view contents) {
+    const std::filesystem::path file =
+        std::filesystem::temp_directory_path() / fmt::format("wgops-fuzz-{}.pb", ::getpid());
+    const auto remove = [](const std::filesystem::path* path) { std::filesystem::remove(*path); };
+    const std::unique_ptr<const std::filesystem::path, decltype(remove)> removal(&file);
+    std::ofstream(file, std::ios::binary) << contents;
+    return io::read_tensor_proto(file);
+  };
+  const HostTensor tensor = read(bytes);
+  require(tensor.data.size() == tensor.spec.bytes(), "a tensor has the bytes of its spec");
+  const HostTensor again = read(io::tensor_proto_bytes("x", tensor));
+  require(again.spec == tensor.spec && again.data == tensor.data, "a written tensor reads back");
 }
 
 /// The first byte picks one of Resize's attributes, which are of every type.
