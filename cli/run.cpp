@@ -55,7 +55,8 @@ std::vector<cases::NamedTensor> read_inputs(const Options& options, Console& con
   for (const std::string& assignment : options.inputs) {
     const auto [name, file] = split_assignment("-i", assignment);
     console.progress(0, kStages, "reading " + file);
-    if (std::optional<HostTensor> picture = io::read_picture(file)) {
+    const auto warn = [&](const std::string& flaw) { console.notice(fmt::format("{}: {}", file, flaw)); };
+    if (std::optional<HostTensor> picture = io::read_picture(file, warn)) {
       tensors.push_back({name, std::move(*picture), true});
     } else if (is_picture_name(file) && std::filesystem::is_regular_file(file)) {
       fail("{}: its contents are neither PNG nor JPEG", file);
