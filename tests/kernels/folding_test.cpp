@@ -94,6 +94,7 @@ TEST_CASE("folding: float steps keep their order, their zeros and their infiniti
   check_values(gpu, Chain(DType::int32, kBakedLength).cast(kFloat).cast(DType::int32), DType::int32,
                {0x1p24 + 1}, {0x1p24});
   constexpr DType kHalf = DType::float16;
+  check_values(gpu, Chain(kHalf, kBakedLength).with_itself("Sub"), kHalf, {3, HUGE_VAL, nan}, {0, nan, nan});
   check_values(gpu, Chain(kHalf, kBakedLength).with("Sub", 1.5, kHalf), kHalf, {4, 5, 6}, {2.5, 3.5, 4.5});
   check_values(gpu, Chain(kHalf, kBakedLength).with("Max", 1.5, kHalf), kHalf, {-4, 5, -6}, {1.5, 5, 1.5});
 }

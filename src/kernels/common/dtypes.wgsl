@@ -49,8 +49,8 @@ fn nearest_float16(value: f32) -> u32 {
 // WGSL leaves the rounding of pack2x16float open, so try it on two ties, a subnormal, an overflow and the
 // infinities, which SwiftShader makes NaN. The opaque zero makes the GPU answer, not the compiler.
 fn packs_to_nearest() -> bool {
-  let probes = bitcast<vec4f>(vec4u(0x3f801000u, 0x3f803000u, 0x33c00000u, 0x477ff000u) + parameters.opaque_zero);
-  let infinities = bitcast<vec2f>(vec2u(0x7f800000u, 0xff800000u) + parameters.opaque_zero);
+  let probes = bitcast<vec4f>(vec4u(0x3f801000u, 0x3f803000u, 0x33c00000u, 0x477ff000u) + opaque_zero());
+  let infinities = bitcast<vec2f>(vec2u(0x7f800000u, 0xff800000u) + opaque_zero());
   return ((pack2x16float(probes.xy) ^ 0x3c023c00u) | (pack2x16float(probes.zw) ^ 0x7c000002u) |
       (pack2x16float(infinities) ^ 0xfc007c00u)) == 0u;
 }
@@ -69,12 +69,12 @@ fn pack_float16(a: f32, b: f32) -> u32 {
 // a subtraction, which a compiler may merge with a sum that follows, and so round that sum to whole numbers.
 fn byte_value(word: u32, k: u32, zero: f32) -> f32 {
   let pair = word >> (8u * (k & 2u));
-  if (k & 1u) == 0u { return bitcast<f32>((pair & 0xffu) | (0x4b000000u + parameters.opaque_zero)) - (8388608.0 + zero); }
-  return bitcast<f32>((pair & 0xff00u) | (0x47000000u + parameters.opaque_zero)) - (32768.0 + zero);
+  if (k & 1u) == 0u { return bitcast<f32>((pair & 0xffu) | (0x4b000000u + opaque_zero())) - (8388608.0 + zero); }
+  return bitcast<f32>((pair & 0xff00u) | (0x47000000u + opaque_zero())) - (32768.0 + zero);
 }
 
 fn short_value(word: u32, k: u32, zero: f32) -> f32 {
-  return bitcast<f32>(((word >> (16u * k)) & 0xffffu) | (0x4b000000u + parameters.opaque_zero)) - (8388608.0 + zero);
+  return bitcast<f32>(((word >> (16u * k)) & 0xffffu) | (0x4b000000u + opaque_zero())) - (8388608.0 + zero);
 }
 
 // Adding a large float rounds. The opaque factor keeps it from being added to the first of a sum's terms

@@ -28,10 +28,16 @@ fn workgroup_number(id: vec3u) -> u32 {
   return id.y * p_grid_width() + id.x;
 }
 
+// A zero that no compiler knows. Mesa 22 compiles a shader anew for the value of a uniform that alone decides a
+// branch, which this one, joined to a length, never does.
+fn opaque_zero() -> u32 {
+  return parameters.opaque_zero & arrayLength(&{{ bindings.0.name }});
+}
+
 // WGSL lets a compiler reorder float arithmetic, fold its constants, and take x - x for 0. None can see through
 // this, for it does not know that the word added is zero.
 fn opaque(x: f32) -> f32 {
-  return bitcast<f32>(bitcast<u32>(x) + parameters.opaque_zero);
+  return bitcast<f32>(bitcast<u32>(x) + opaque_zero());
 }
 
 // The word that starts `bits` (0 to 31) into `low` and runs on into `high`.

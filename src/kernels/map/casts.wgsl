@@ -29,7 +29,7 @@ fn bits_of_float64(a: vec2u) -> vec2u { return a; }
   {% if format in formats %}
 fn bits_of_{{ format }}(a: f32) -> u32 { return pack_{{ format }}(a, 0.0); }
 // The opaque zero keeps a compiler from dropping the round trip.
-fn round_to_{{ format }}(a: f32) -> f32 { return lane_{{ format }}(bits_of_{{ format }}(a) + parameters.opaque_zero, 0u); }
+fn round_to_{{ format }}(a: f32) -> f32 { return lane_{{ format }}(bits_of_{{ format }}(a) + opaque_zero(), 0u); }
   {% endif %}
 {% endfor %}
 

@@ -6,8 +6,8 @@ const LN_2 = 0.6931471806;
 fn magnitude_bits(x: f32) -> u32 { return bitcast<u32>(x) & 0x7fffffffu; }
 fn sign_bit(x: f32) -> u32 { return bitcast<u32>(x) & 0x80000000u; }
 fn with_sign(magnitude: f32, sign_of: u32) -> f32 { return bitcast<f32>(bitcast<u32>(magnitude) | sign_of); }
-fn not_a_number() -> f32 { return bitcast<f32>(0x7fc00000u + parameters.opaque_zero); }
-fn infinity() -> f32 { return bitcast<f32>(0x7f800000u + parameters.opaque_zero); }
+fn not_a_number() -> f32 { return bitcast<f32>(0x7fc00000u + opaque_zero()); }
+fn infinity() -> f32 { return bitcast<f32>(0x7f800000u + opaque_zero()); }
 fn is_finite(x: f32) -> bool { return magnitude_bits(x) < 0x7f800000u; }
 fn is_nan_f32(x: f32) -> bool { return magnitude_bits(x) > 0x7f800000u; }
 fn is_positive_inf_f32(x: f32) -> bool { return bitcast<u32>(x) == 0x7f800000u; }

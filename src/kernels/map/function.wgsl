@@ -53,9 +53,9 @@ fn {{ map.name }}_select_bits(bits: u32, if_true: u32, if_false: u32) -> u32 {
 fn {{ map.name }}_lane(lane: u32, {% for o in map.operands %}x{{ loop.index }}: {% if o.size == 8 %}vec2u{% else %}u32{% endif %}, {% endfor %}) -> {{ map.type }} {
   {% for line in map.lines %}
     {% if existsIn(line, "operand") %}
-  let v{{ loop.index }} = {{ line.call }}(x{{ line.operand }}{% if existsIn(line, "opaque") %} + {{ loop.index1 }}u * parameters.opaque_zero{% endif %}, lane % {{ at(at(map.operands, line.operand), "word_lanes") }}u);
+  let v{{ loop.index }} = {{ line.call }}(x{{ line.operand }}{% if existsIn(line, "opaque") %} + {{ loop.index1 }}u * opaque_zero(){% endif %}, lane % {{ at(at(map.operands, line.operand), "word_lanes") }}u);
     {% else if existsIn(line, "opaque") %}
-  let v{{ loop.index }} = bitcast<f32>(bitcast<u32>(v{{ line.values.0 }}) + {{ loop.index1 }}u * parameters.opaque_zero);
+  let v{{ loop.index }} = bitcast<f32>(bitcast<u32>(v{{ line.values.0 }}) + {{ loop.index1 }}u * opaque_zero());
     {% else %}
   let v{{ loop.index }} = {{ line.call }}(v{{ join(line.values, ", v") }});
     {% endif %}
@@ -102,7 +102,7 @@ fn {{ map.name }}(index: u32{% if map.given_words > 0 %}, given: array<u32, {{ m
   {% if map.in_turn %}
   // The opaque zero keeps the loop from being unrolled.
   var y = array<{{ map.type }}, {{ map.lanes }}>();
-  for (var l = parameters.opaque_zero; l < {{ map.lanes }}u; l++) {
+  for (var l = opaque_zero(); l < {{ map.lanes }}u; l++) {
     y[l] = {{ map.name }}_lane(l, {% for o in map.operands %}{% if o.size == 8 %}vec2u(x{{ loop.index }}[2u * l], x{{ loop.index }}[2u * l + 1u]){% else %}x{{ loop.index }}[l / {{ o.word_lanes }}u]{% endif %}, {% endfor %});
   }
   {% endif %}

@@ -5,7 +5,7 @@
 fn main(@builtin(local_invocation_index) thread: u32) {
 {% if steps > 0 %}
   // Unknown to the compiler and different in each thread, so that nothing folds or runs once for all.
-  let seed = f32(thread + parameters.opaque_zero);
+  let seed = f32(thread + opaque_zero());
   let factor = 0.5 + seed / 4096.0;
   let addend = seed + 1.0;
   {% for chain in range(chains) %}
@@ -23,6 +23,6 @@ fn main(@builtin(local_invocation_index) thread: u32) {
   if total < 0.0 { output[0] = bitcast<u32>(total); }
 {% else %}
   // It may write, so that a barrier parts it from the next as it parts real kernels.
-  if parameters.opaque_zero != 0u { output[0] = thread; }
+  if opaque_zero() != 0u { output[0] = thread; }
 {% endif %}
 }
