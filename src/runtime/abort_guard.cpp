@@ -1,5 +1,5 @@
-// wgpu-native panics once the failed call has returned its error and released its locks, and the panic ends
-// in abort(). POSIX lets a handler of SIGABRT leave by a jump, and the process then lives on.
+// wgpu-native's panics end in abort(). POSIX lets a handler of SIGABRT leave by a jump, and the process then
+// lives on. The device is never used again, since its state is unknown.
 #include "runtime/abort_guard.hpp"
 
 #include <unistd.h>

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "runtime/abort_guard.hpp"
 #include "runtime/forever.hpp"
 #include "runtime/native.hpp"
 
@@ -159,7 +160,8 @@ Owned<WGPUDevice> request_device(const Adapter& adapter, const DeviceOptions& op
           },
       .userdata1 = &device,
       .userdata2 = &error};
-  wgpuAdapterRequestDevice(adapter.handle.get(), &descriptor, receive);
+  if (!survives([&] { wgpuAdapterRequestDevice(adapter.handle.get(), &descriptor, receive); }))
+    error = "the driver failed, or has no memory left";
   if (!device) fail<DeviceError>("cannot open {}: {}", adapter.info.name, error);
   return device;
 }

@@ -70,11 +70,20 @@ void Gpu::check_alive() const {
   health_->check();
 }
 
+void Gpu::checked(std::string_view what, const std::function<void()>& calls) const {
+  health_->check();
+  push_scopes();
+  run_or_fail(what, calls);
+  if (const std::string error = pop_scopes(); !error.empty()) {
+    check_alive();
+    fail<DeviceError>("cannot {}: {}", what, error);
+  }
+  health_->check();
+}
+
 void Gpu::guarded(std::string_view what, const std::function<void()>& calls) const {
   check_alive();
-  if (survives(calls)) return;
-  health_->set_failed(fmt::format("cannot {}: the device is lost, or has no memory left", what));
-  health_->check();
+  run_or_fail(what, calls);
 }
 
 Owned<WGPUBuffer> Gpu::create_buffer(std::uint64_t bytes, WGPUBufferUsage usage) const {
@@ -111,9 +120,10 @@ std::string Gpu::pop_scopes() const {
   return first;
 }
 
-void Gpu::raise(std::string_view what, const std::string& error) const {
-  check_alive();
-  fail<DeviceError>("cannot {}: {}", what, error);
+void Gpu::run_or_fail(std::string_view what, const std::function<void()>& calls) const {
+  if (survives(calls)) return;
+  health_->set_failed(fmt::format("cannot {}: the device is lost, or has no memory left", what));
+  health_->check();
 }
 
 }  // namespace wgops::runtime

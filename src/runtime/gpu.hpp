@@ -47,19 +47,11 @@ class Gpu {
   /// call, so this makes a harmless one.
   void check_alive() const;
 
-  /// For calls that wgpu-native answers with an abort if they fail, as `survives` takes them. The device has
-  /// then failed for good, and this throws DeviceError, "cannot `what`".
+  /// Runs `calls`, which must not throw. An error that they raise becomes a DeviceError, "cannot `what`". So
+  /// does an abort, after which the device has failed for good.
+  void checked(std::string_view what, const std::function<void()>& calls) const;
+  /// The same for a submit or a poll, which report errors by aborting alone. It looks for a loss first.
   void guarded(std::string_view what, const std::function<void()>& calls) const;
-
-  /// Runs `calls`, which must not throw. An error that they raise becomes a DeviceError, "cannot `what`".
-  template <class F>
-  void checked(std::string_view what, const F& calls) const {
-    health_->check();
-    push_scopes();
-    calls();
-    if (const std::string error = pop_scopes(); !error.empty()) raise(what, error);
-    health_->check();
-  }
 
   Owned<WGPUBuffer> create_buffer(std::uint64_t bytes, WGPUBufferUsage usage) const;
 
@@ -67,7 +59,7 @@ class Gpu {
   void push_scopes() const;
   /// The first error's message, or nothing.
   std::string pop_scopes() const;
-  [[noreturn]] void raise(std::string_view what, const std::string& error) const;
+  void run_or_fail(std::string_view what, const std::function<void()>& calls) const;
 
   std::shared_ptr<Health> health_;
   AdapterInfo info_;
