@@ -82,7 +82,7 @@ if(WGOPS_BUILD_CLI OR WGOPS_BUILD_TESTS)
 
   find_package(Threads REQUIRED)
   wgops_support_library(wgops_harness src/harness)
-  target_link_libraries(wgops_harness PUBLIC wgops_cases Threads::Threads)
+  target_link_libraries(wgops_harness PUBLIC wgops_cases wgops_onnx Threads::Threads)
 endif()
 
 if(WGOPS_BUILD_CLI)

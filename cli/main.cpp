@@ -95,6 +95,8 @@ class Grammar {
         ->type_name("NAME");
     add_repeatable(command, "--dim", options_.extents, "SYMBOL=EXTENT",
                    "The extent of a model's symbolic dimension", false);
+    add_repeatable(command, "-i,--input", options_.inputs, "NAME=FILE",
+                   "An input of a .onnx model, as .npy, PNG, JPEG or ONNX's .pb", true);
     command.add_flag("--unprepared", options_.unprepared,
                      "Use the shaders of a plain call, with no extents baked in");
     add_kernel_options(command);
@@ -159,7 +161,7 @@ class Grammar {
   void add_test() {
     CLI::App& command =
         add_command("test", test, "Check cases against their expected values or the CPU reference",
-                    "wgops test cases/test --filter uint8");
+                    "wgops test cases/test --filter uint8\n  wgops test model.onnx -i x=in.npy");
     add_case_options(command)->required();
     add_max_error(command);
     command.add_option("--offset", options_.offset, "Make every operand an unpadded view at this offset")
@@ -236,7 +238,10 @@ class Grammar {
 int main(int argc, char** argv) {
   wgops::harness::Console console(std::cout, std::cerr, isatty(STDERR_FILENO) != 0);
   try {
-    return static_cast<int>(wgops::cli::Grammar().execute(argc, argv, console));
+    const wgops::harness::Status status = wgops::cli::Grammar().execute(argc, argv, console);
+    if (std::cout.flush()) return static_cast<int>(status);
+    console.notice("cannot write to standard output");
+    return static_cast<int>(std::max(status, wgops::harness::Status::bad_input));
   } catch (const std::exception&) {
     const auto [status, message] = wgops::harness::current_failure();
     console.notice(message);

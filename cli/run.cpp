@@ -2,7 +2,6 @@
 #include <wgops/model.hpp>
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
 #include <set>
 #include <utility>
@@ -14,8 +13,8 @@
 #include "core/needed.hpp"
 #include "graph/index_check.hpp"
 #include "graph/plan.hpp"
+#include "harness/bind_model.hpp"
 #include "io/npy.hpp"
-#include "io/onnx.hpp"
 #include "io/picture.hpp"
 #include "onnx_reader/onnx_file.hpp"
 #include "onnx_reader/tensor_file.hpp"
@@ -36,36 +35,6 @@ Attributes parse_attributes(const Options& options) {
     if (!attributes.emplace(name, value).second) fail("-a {} is given twice", name);
   }
   return attributes;
-}
-
-std::string extension_of(const std::string& file) {
-  std::string extension = std::filesystem::path(file).extension().string();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
-  return extension;
-}
-
-bool is_picture_name(const std::string& file) {
-  const std::string extension = extension_of(file);
-  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
-}
-
-std::vector<cases::NamedTensor> read_inputs(const Options& options, Console& console) {
-  std::vector<cases::NamedTensor> tensors;
-  for (const std::string& assignment : options.inputs) {
-    const auto [name, file] = split_assignment("-i", assignment);
-    console.progress(0, kStages, "reading " + file);
-    const auto warn = [&](const std::string& flaw) { console.notice(fmt::format("{}: {}", file, flaw)); };
-    if (std::optional<HostTensor> picture = io::read_picture(file, warn)) {
-      tensors.push_back({name, std::move(*picture), true});
-    } else if (is_picture_name(file) && std::filesystem::is_regular_file(file)) {
-      fail("{}: its contents are neither PNG nor JPEG", file);
-    } else {
-      tensors.push_back(
-          {name, extension_of(file) == ".pb" ? io::read_tensor_proto(file) : io::read_npy(file)});
-    }
-  }
-  return tensors;
 }
 
 struct Destination {
@@ -165,7 +134,7 @@ cases::Call bind_needed(Graph model, std::vector<cases::NamedTensor> tensors, At
     values.erase(input.name);
     return true;
   });
-  return io::bind_model(std::move(model), std::move(tensors), values);
+  return harness::bind_model(std::move(model), std::move(tensors), values);
 }
 
 void report_fault(const std::optional<std::string>& fault, const Options& options, Console& console) {

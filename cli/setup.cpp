@@ -8,8 +8,11 @@
 
 #include "cases/load.hpp"
 #include "core/fail.hpp"
-#include "io/onnx.hpp"
+#include "harness/onnx_cases.hpp"
+#include "io/npy.hpp"
+#include "io/picture.hpp"
 #include "kernels/plan.hpp"
+#include "onnx_reader/tensor_file.hpp"
 
 namespace wgops::cli {
 namespace {
@@ -37,6 +40,33 @@ std::pair<std::string, std::string> split_assignment(std::string_view flag, cons
   return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
+std::string extension_of(const std::string& file) {
+  return cases::lower_case(std::filesystem::path(file).extension());
+}
+
+bool is_picture_name(const std::string& file) {
+  const std::string extension = extension_of(file);
+  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
+}
+
+std::vector<cases::NamedTensor> read_inputs(const Options& options, Console& console) {
+  std::vector<cases::NamedTensor> tensors;
+  for (const std::string& assignment : options.inputs) {
+    const auto [name, file] = split_assignment("-i", assignment);
+    console.progress(tensors.size(), options.inputs.size(), "reading " + file);
+    const auto warn = [&](const std::string& flaw) { console.notice(fmt::format("{}: {}", file, flaw)); };
+    if (std::optional<HostTensor> picture = io::read_picture(file, warn)) {
+      tensors.push_back({name, std::move(*picture), true});
+    } else if (is_picture_name(file) && std::filesystem::is_regular_file(file)) {
+      fail("{}: its contents are neither PNG nor JPEG", file);
+    } else {
+      tensors.push_back(
+          {name, extension_of(file) == ".pb" ? io::read_tensor_proto(file) : io::read_npy(file)});
+    }
+  }
+  return tensors;
+}
+
 KernelChoice forced_kernel(const Options& options) {
   if (!options.variant.empty() && kernels::find_variant(options.variant) == nullptr) {
     fail("--variant '{}': there is no such variant; `wgops ops OP` lists them", options.variant);
@@ -62,13 +92,17 @@ std::vector<cases::Case> load_cases(const Options& options, Console& console) {
     const auto [symbol, text] = split_assignment("--dim", assignment);
     extents[symbol] = with_context("--dim " + symbol, [&] { return cases::parse_attribute(text); });
   }
+  if (!options.inputs.empty() && (paths.size() != 1 || extension_of(options.paths[0]) != ".onnx"))
+    fail("-i gives the inputs of one .onnx model, but PATH is {}", fmt::join(options.paths, ", "));
+  const std::vector<cases::NamedTensor> inputs = read_inputs(options, console);
   std::vector<cases::Case> all =
       cases::load_cases(paths, {.op = options.op,
                                 .filter = options.filter,
                                 .preset = options.preset,
                                 .is_tunable = kernels::is_tunable,
                                 .load_model = [&](const std::filesystem::path& model) {
-                                  return io::load_onnx_cases(model, extents);
+                                  console.progress(0, 1, "reading " + model.string());
+                                  return harness::load_onnx_cases(model, extents, inputs);
                                 }});
   if (all.empty()) {
     fail("no case found in {}{}{}", fmt::join(options.paths, ", "),

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cases/case.hpp"
+#include "cases/operands.hpp"
 #include "commands.hpp"
 #include "io/output_file.hpp"
 
@@ -15,6 +16,13 @@ namespace wgops::cli {
 
 /// Splits the `text` that `flag` was given, as NAME=VALUE.
 std::pair<std::string, std::string> split_assignment(std::string_view flag, const std::string& text);
+
+/// In lower case, with its dot.
+std::string extension_of(const std::string& file);
+bool is_picture_name(const std::string& file);
+
+/// `-i`.
+std::vector<cases::NamedTensor> read_inputs(const Options& options, Console& console);
 
 /// `--variant` and `--set`.
 KernelChoice forced_kernel(const Options& options);

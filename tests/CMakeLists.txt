@@ -21,7 +21,7 @@ wgops_tests(cases wgops_cases)
 target_compile_definitions(cases_tests PRIVATE "WGOPS_CASES_DIR=\"${PROJECT_SOURCE_DIR}/cases\"")
 
 find_package(OnnxNodeTests REQUIRED)
-wgops_tests(io wgops_io ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+wgops_tests(io wgops_io wgops_harness ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 target_compile_definitions(io_tests PRIVATE "WGOPS_ONNX_NODE_TESTS=\"${OnnxNodeTests_DIR}\"")
 if(TARGET wgops_cli)
   find_package(Python3 REQUIRED COMPONENTS Interpreter)

@@ -25,7 +25,7 @@ struct LoadOptions {
   std::string preset;  ///< keeps the cases of this preset or of "all"; empty or "all" keeps every case
   /// Pass `kernels::is_tunable`: other names then get a notice and are dropped. Unset keeps every name.
   std::function<bool(std::string_view)> is_tunable;
-  /// Pass `io::load_onnx_cases`. It gets each `model.onnx` that lies beside `test_data_set_*`, and each
+  /// Pass `harness::load_onnx_cases`. It gets each `model.onnx` that lies beside `test_data_set_*`, and each
   /// `.onnx` file that is named outright.
   std::function<std::vector<Case>(const std::filesystem::path&)> load_model;
 };

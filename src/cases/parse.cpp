@@ -128,21 +128,29 @@ class FileReader {
     test.request.attributes = read_attributes(entry.find("attrs"));
     const Json inputs = entry.at("inputs");
     const std::vector<std::string> names = inputs.keys();
-    for (const std::size_t position : match_inputs(op, names))
-      read_input(inputs, names[position], test, scope);
+    for (const std::size_t position : match_inputs(op, names)) {
+      if (position < names.size()) {
+        read_input(inputs, names[position], test, scope);
+      } else {
+        test.inputs.emplace_back();
+        test.request.inputs.push_back({test.request.inputs[0].dtype, {0}});
+      }
+    }
     for (const std::string& name : names) {
       if (const ops::AttributeInfo* operand = find_host_operand(op, name))
         add_host_operand(test.request.attributes, *operand, read_host_input(inputs, name, scope));
     }
     const std::vector<std::string> outputs = entry.at("outputs").keys();
-    std::vector<std::string> ordered(op.outputs[0].repeats ? outputs.size() : op.outputs.size());
+    std::vector<std::string> ordered(outputs.size());
     for (const std::string& name : outputs) {
       if (const std::size_t position = output_position(op, name); position < ordered.size())
         ordered[position] = name;
     }
-    if (outputs.empty() || outputs.size() != ordered.size() || std::ranges::count(ordered, "") > 0)
+    if (outputs.empty() || std::ranges::count(ordered, "") > 0)
       fail("outputs has {}, but {} has {}", outputs, op.name(),
-           op.outputs[0].repeats ? "outputs numbered from 0" : "1 output");
+           op.outputs[0].repeats    ? "outputs numbered from 0"
+           : op.outputs.size() == 1 ? "1 output"
+                                    : "outputs of which only the last may be left out");
     for (const std::string& name : ordered) read_output(entry, name, test, scope);
   }
 
@@ -243,15 +251,27 @@ class FileReader {
     }
     const std::optional<Json> metrics = bench->find("metrics");
     for (std::size_t i = 0; metrics && i < metrics->size(); ++i) {
-      const std::string type = metrics->item(i).at("type").string();
-      std::optional<double>& count = type == "gflops" ? test.metric_flops : test.metric_bytes;
-      if (count || (type != "bandwidth" && type != "gflops")) continue;
-      const Json value = metrics->item(i).at("value");
-      const auto evaluate = [&] { return evaluate_metric(value.string(), scope); };
-      count = value.is_string() ? with_context(fmt::format("{} {}", value.path(), value.excerpt()), evaluate)
-                                : value.number();
-      if (*count < 0) value.must_be(type == "gflops" ? "a number of operations" : "a number of bytes");
+      const Json metric = metrics->item(i);
+      const std::string type = metric.at("type").string();
+      if (type == "bandwidth" && !test.metric_bytes)
+        test.metric_bytes = read_metric(metric, scope, "a number of bytes");
+      if (type != "gflops" || test.metric_flops || !metric.find("value")) continue;
+      try {
+        test.metric_flops = read_metric(metric, scope, "a number of operations");
+      } catch (const Error& error) {
+        test.notices.push_back(fmt::format("{}; the count is taken from the shapes", error.what()));
+      }
     }
+  }
+
+  static double read_metric(const Json& metric, const MetricScope& scope, std::string_view unit) {
+    const Json value = metric.at("value");
+    const auto evaluate = [&] { return evaluate_metric(value.string(), scope); };
+    const double count = value.is_string()
+                             ? with_context(fmt::format("{} {}", value.path(), value.excerpt()), evaluate)
+                             : value.number();
+    if (count < 0) value.must_be(unit);
+    return count;
   }
 
   TensorReader tensors_;

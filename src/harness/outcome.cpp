@@ -26,8 +26,9 @@ Outcome attempt(const cases::Case& test, const std::function<std::optional<std::
     const std::optional<std::string> fault = body(outcome);
     if (!fault) return outcome;
     outcome.status = Status::wrong_result;
-    outcome.message = *fault;
-    if (outcome.error) outcome.message += fmt::format("; the error is {:.1e}", *outcome.error);
+    outcome.message =
+        outcome.error ? fmt::format("the error is {:.1e} of the largest value; {}", *outcome.error, *fault)
+                      : *fault;
   } catch (const std::exception&) {
     std::tie(outcome.status, outcome.message) = current_failure();
     if (test.error) return outcome;  // which names the case already

@@ -6,76 +6,17 @@
 #include <numeric>
 
 #include "core/fail.hpp"
-#include "harness/random.hpp"
+#include "harness/flops.hpp"
+#include "harness/sweep_draws.hpp"
 #include "harness/workload.hpp"
 #include "ops/operator.hpp"
 
 namespace wgops::harness {
 namespace {
 
-/// A request, and what its name should say after the dtype and the shape.
-struct Problem {
-  Request request;
-  std::string detail;
-};
-
-/// Draws a problem that moves roughly `bytes`.
-using Generator = Problem (*)(Random& random, double bytes);
-
-std::string spell(const Shape& shape) {
-  return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(shape, "x"));
-}
-
-std::int64_t next_prime(std::int64_t number) {
-  for (number = std::max<std::int64_t>(number, 2);; ++number) {
-    std::int64_t divisor = 2;
-    while (divisor * divisor <= number && number % divisor != 0) ++divisor;
-    if (divisor * divisor > number) return number;
-  }
-}
-
-/// Near `about`: a prime, an odd number, a round one, or any.
-std::int64_t draw_extent(Random& random, double about) {
-  const std::int64_t extent = std::max<std::int64_t>(std::llround(about), 2);
-  switch (random.between(0, 3)) {
-    case 0:
-      return next_prime(extent);
-    case 1:
-      return extent | 1;
-    case 2: {
-      const std::int64_t step = extent >= 256 ? 64 : extent >= 16 ? 8 : 2;
-      return extent / step * step;
-    }
-    default:
-      return extent;
-  }
-}
-
-/// About `elements` in all. Some axes are very short, and the others share the rest unevenly.
-Shape draw_shape(Random& random, std::int64_t rank, double elements) {
-  Shape shape(rank);
-  std::vector<double> weights(rank);
-  const std::int64_t surely_long = random.between(0, rank - 1);
-  for (std::int64_t axis = 0; axis < rank; ++axis) {
-    if (axis != surely_long && random.chance(0.3)) {
-      shape[axis] = random.pick({2, 2, 3, 3, 3, 4, 5, 7});
-      elements /= static_cast<double>(shape[axis]);
-    } else {
-      weights[axis] = 0.3 + random.fraction();
-    }
-  }
-  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
-  for (std::int64_t axis = 0; axis < rank; ++axis) {
-    if (weights[axis] > 0) shape[axis] = draw_extent(random, std::pow(elements, weights[axis] / total));
-  }
-  return shape;
-}
-
 DType draw_width(Random& random) {
   return random.pick({DType::uint8, DType::float16, DType::float32, DType::int64});
 }
-
-double size_of(DType dtype) { return static_cast<double>(dtype_size(dtype)); }
 
 Problem draw_transpose(Random& random, double bytes) {
   const DType dtype = draw_width(random);
@@ -192,9 +133,17 @@ Generator generator_for(const ops::Operator& op) {
                                                          {"Tile", draw_tile},
                                                          {"Transpose", draw_transpose},
                                                          {"Where", draw_where}};
+  if (const Generator generator = generator_of_sums(op.name())) return generator;
   const auto found = generators.find(op.name());
   if (found == generators.end()) fail<Unsupported>("there is no sweep for {}", op.name());
   return found->second;
+}
+
+bool has_sweep_size(const Request& request) {
+  const std::uint64_t bytes = bytes_moved(request);
+  const double flops = flops_of(request);
+  return bytes <= kSweepMaxBytes && flops <= kSweepMaxFlops &&
+         (bytes >= kSweepMinBytes || flops >= kSweepMinFlops);
 }
 
 }  // namespace
@@ -208,8 +157,7 @@ std::vector<cases::Case> sweep_cases(std::string_view op, std::uint64_t seed, st
     auto [request, detail] = draw(random, random.log_uniform(kSweepMinBytes, kSweepMaxBytes));
     request.op = contract.id;
     request.outputs = infer_outputs(request);
-    if (const std::uint64_t bytes = bytes_moved(request); bytes < kSweepMinBytes || bytes > kSweepMaxBytes)
-      continue;
+    if (!has_sweep_size(request)) continue;
     const TensorSpec& data = *std::ranges::find(request.inputs, request.outputs[0].dtype, &TensorSpec::dtype);
     std::string name = fmt::format("{}_{}{}{}", dtype_name(data.dtype), spell(data.shape),
                                    detail.empty() ? "" : "_", detail);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "harness/checker.hpp"
+#include "harness/stray_node.hpp"
 #include "runtime/hooks.hpp"
 
 namespace wgops::harness {
@@ -33,9 +34,11 @@ std::optional<std::string> check_layout(const Device& device, const cases::Case&
   return fault;
 }
 
+}  // namespace
+
 std::optional<std::string> check_case(const Device& device, const cases::Case& test, const Workload& workload,
                                       const TestSettings& settings, Outcome& outcome,
-                                      const OnProgress& on_progress = {}) {
+                                      const OnProgress& on_progress) {
   const runtime::Callee callee = callee_of(device, test, on_progress);
   std::optional<std::string> fault =
       check_layout(device, test, callee, workload, settings, {settings.offset}, outcome);
@@ -44,8 +47,6 @@ std::optional<std::string> check_case(const Device& device, const cases::Case& t
   fault = check_layout(device, test, callee, workload, settings, {settings.offset, false}, outcome);
   return fault ? "with the output at the end of its buffer, " + *fault : fault;
 }
-
-}  // namespace
 
 Outcome test_case(const Device& device, const cases::Case& test, const TestSettings& settings) {
   return attempt(test, [&](Outcome& outcome) {
@@ -60,10 +61,19 @@ std::vector<Outcome> test_cases(const Device& device, std::span<const cases::Cas
   for (std::size_t i = 0; i < cases.size(); ++i) {
     console.progress(i, cases.size(), cases[i].name);
     outcomes.push_back(attempt(cases[i], [&](Outcome& outcome) {
-      return check_case(device, cases[i], workloads.take(i), settings, outcome,
-                        console.model_progress(cases[i].name));
+      const cases::Case& test = cases[i];
+      const Workload workload = workloads.take(i);
+      const OnProgress on_progress = console.model_progress(test.name);
+      std::optional<std::string> fault = check_case(device, test, workload, settings, outcome, on_progress);
+      if (fault && test.network && test.network->nodes.size() > 1) {
+        const std::string stray = find_stray_node(device, test, workload, settings, on_progress);
+        if (!stray.empty()) *fault += "; " + stray;
+      }
+      return fault;
     }));
     if (!outcomes.back().passed()) console.line("FAIL " + outcomes.back().message);
+    if (cases.size() == 1 && outcomes[0].passed() && outcomes[0].error)
+      console.line(fmt::format("the error is {:.1e} of the largest value", *outcomes[0].error));
   }
   const auto passed = std::ranges::count_if(outcomes, &Outcome::passed);
   console.line(fmt::format("{} passed, {} failed", passed, std::ssize(outcomes) - passed));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "core/fail.hpp"
 #include "harness/checker.hpp"
@@ -23,67 +24,150 @@ bool same_work(const kernels::Plan& a, const kernels::Plan& b) {
   });
 }
 
-/// The search over one case.
+/// The kinds of a model are searched until they make up this share of its time, or are this many.
+constexpr double kTunedShare = 0.9;
+constexpr std::size_t kMaxKinds = 8;
+
+/// A case on the device, ready for searches.
+struct Bed {
+  Bed(const Device& on, const cases::Case& of, const Workload& work, const BenchSettings& settings,
+      Timer& clock, const OnProgress& on_progress)
+      : device(on),
+        test(of),
+        workload(work),
+        timer(clock),
+        shaders(settings.shaders()),
+        fixed(kernel_for(of, settings.kernel)),
+        callee(callee_of(on, of, on_progress)),
+        sample(thin_out(work.outputs, of.request)),
+        checker(on, of.request, work, clock.noise()) {}
+
+  Prepared prepare(const KernelChoice& kernel) const {
+    return runtime::prepare(device, callee, checker.inputs(), test.request.attributes,
+                            {.outputs = checker.outputs(), .kernel = kernel}, shaders);
+  }
+
+  const Device& device;
+  const cases::Case& test;
+  const Workload& workload;
+  Timer& timer;
+  runtime::Shaders shaders;
+  KernelChoice fixed;
+  runtime::Callee callee;
+  std::vector<Expected> sample;
+  Checker checker;
+};
+
+/// What a search varies and times: all of a case, or its kernels of one kind.
+struct Subject {
+  kernels::Stage stage;  ///< that stands for it
+  Limit limit;
+  std::function<Prepared(const KernelChoice&)> prepare;
+  std::function<Timing(const KernelChoice&)> time;
+};
+
+Subject whole_case(const Bed& bed, const kernels::Plan& plan) {
+  const Request& request = bed.test.request;
+  const Limit limit = bed.timer.limit(bytes_moved(request), flops_of(bed.test));
+  const Rotation rotation(bed.device, request.inputs, request.outputs, bed.timer.noise());
+  return {plan.main_stage(), limit, [&bed](const KernelChoice& kernel) { return bed.prepare(kernel); },
+          [&bed, rotation](const KernelChoice& kernel) {
+            return bed.timer.time(rotation.prepare(bed.test, bed.callee, kernel, bed.shaders));
+          }};
+}
+
+/// A choice reaches these kernels alone as it will later, through the device's tuning. Another variant may
+/// take other stages, so the time is that of whatever computes their nodes.
+Subject one_kind(const Bed& bed, const kernels::Plan& plan, const kernels::Stage& slowest) {
+  Subject subject{slowest};
+  std::set<std::size_t> nodes;
+  for (const kernels::Stage& stage : plan.stages) {
+    if (stage.kind != slowest.kind) continue;
+    nodes.insert(stage.nodes.begin(), stage.nodes.end());
+    subject.limit.arithmetic += bed.timer.estimate_limit(stage.bytes, static_cast<double>(stage.flops));
+  }
+  subject.prepare = [&bed, kind = slowest.kind](const KernelChoice& kernel) {
+    runtime::set_tuning(bed.device, {{kind, kernel}});
+    return bed.prepare(bed.fixed);
+  };
+  subject.time = [&bed, nodes, prepare = subject.prepare](const KernelChoice& kernel) {
+    const Prepared call = prepare(kernel);
+    Timing total;
+    for (const DispatchTime& row : profile(call, nullptr, bed.timer)) {
+      const std::vector<std::size_t>& own = runtime::plan_of(call).stages[row.stage].nodes;
+      if (std::ranges::any_of(own, [&](std::size_t node) { return nodes.contains(node); }))
+        total.microseconds += row.microseconds;
+    }
+    return total;
+  };
+  return subject;
+}
+
+std::vector<Subject> costliest_kinds(const Bed& bed, const Prepared& call) {
+  struct Kind {
+    double microseconds = 0;
+    std::size_t slowest_stage = 0;
+  };
+  std::map<std::string, Kind> by_name;
+  double total = 0;
+  for (const DispatchTime& row : profile(call, nullptr, bed.timer)) {
+    by_name.try_emplace(row.kind, Kind{0, row.stage}).first->second.microseconds += row.microseconds;
+    total += row.microseconds;
+  }
+  std::vector<Kind> kinds;
+  kinds.reserve(by_name.size());
+  for (const auto& [name, kind] : by_name) kinds.push_back(kind);
+  std::ranges::sort(kinds, std::greater<>(), &Kind::microseconds);
+  const kernels::Plan& plan = runtime::plan_of(call);
+  std::vector<Subject> subjects;
+  double covered = 0;
+  for (const Kind& kind : kinds) {
+    if (subjects.size() == kMaxKinds || covered > kTunedShare * total) break;
+    subjects.push_back(one_kind(bed, plan, plan.stages[kind.slowest_stage]));
+    covered += kind.microseconds;
+  }
+  return subjects;
+}
+
+/// The search over one subject.
 class Search {
  public:
-  Search(const Device& device, const cases::Case& test, const Workload& workload,
-         const BenchSettings& settings, Timer& timer, TuneResult& result)
-      : device_(device),
-        test_(test),
-        workload_(workload),
-        settings_(settings),
-        timer_(timer),
-        result_(result),
-        callee_(callee_of(device, test)),
-        fixed_(kernel_for(test, settings.kernel)),
-        sample_(thin_out(workload.outputs, test.request)),
-        checker_(device, test.request, workload, timer.noise()),
-        rotation_(device, test.request.inputs, test.request.outputs, timer.noise()) {}
+  Search(const Bed& bed, const Subject& subject, TuneResult& result)
+      : bed_(bed), subject_(subject), fixed_(bed.fixed), result_(result) {}
 
-  /// `rivals` won on earlier cases of some kind. Returns what is wrong with the planner's own choice.
-  std::optional<std::string> run(const std::multimap<std::string, KernelChoice>& rivals, Outcome& outcome) {
-    const Prepared standard = prepare(fixed_);
-    const kernels::Plan& plan = runtime::plan_of(standard);
-    outcome.variant = plan.main_stage().variant;
-    if (auto fault = checker_.check(workload_.outputs, [&] { standard.run(); })) return fault;
-    result_.kind = plan.main_stage().kind;
+  /// `standard` is the planner's own choice, which passed. `rivals` won on earlier cases of some kind.
+  void run(const Prepared& standard, const std::multimap<std::string, KernelChoice>& rivals) {
+    const kernels::Stage& stage = subject_.stage;
+    result_.kind = stage.kind;
+    result_.limit = subject_.limit;
+    result_.outcome.variant = stage.variant;
     KernelChoice first = fixed_;
-    if (!plan.dispatches.empty()) first.variant = plan.main_stage().variant;
-    result_.candidates.push_back({first, outcome, time(fixed_)});
-    tried_.push_back(standard);
+    if (!runtime::plan_of(standard).dispatches.empty()) first.variant = stage.variant;
+    result_.candidates.push_back({first, result_.outcome, subject_.time(fixed_)});
+    tried_.emplace_back(runtime::plan_of(standard));
 
-    const auto [begin, end] = rivals.equal_range(plan.main_stage().kind);
+    const auto [begin, end] = rivals.equal_range(stage.kind);
     for (auto rival = begin; rival != end && fixed_ == KernelChoice{}; ++rival) evaluate(rival->second);
-    for (const std::string& variant : plan.main_stage().applicable) {
+    for (const std::string& variant : stage.applicable) {
       if (fixed_.variant.empty() || fixed_.variant == variant) descend(variant);
     }
     confirm(fastest());
-    return std::nullopt;
   }
 
  private:
-  Prepared prepare(const KernelChoice& kernel) const {
-    return runtime::prepare(device_, callee_, checker_.inputs(), test_.request.attributes,
-                            {.outputs = checker_.outputs(), .kernel = kernel}, settings_.shaders());
-  }
-
-  Timing time(const KernelChoice& kernel) {
-    return timer_.time(rotation_.prepare(test_, callee_, kernel, settings_.shaders()));
-  }
-
   /// The candidate's time, unless it does not apply or fails. Work that was timed before is not timed again.
   std::optional<double> evaluate(const KernelChoice& kernel) {
     if (std::ranges::count(failed_, kernel) > 0) return std::nullopt;
     Candidate candidate{kernel};
     std::optional<Prepared> call;
     std::optional<std::size_t> twin;
-    candidate.outcome = attempt(test_, [&](Outcome& outcome) -> std::optional<std::string> {
+    candidate.outcome = attempt(bed_.test, [&](Outcome& outcome) -> std::optional<std::string> {
       outcome.variant = to_string(kernel);
-      call = prepare(kernel);
+      call = subject_.prepare(kernel);
       twin = find_twin(*call);
       if (twin) return std::nullopt;
-      if (auto fault = checker_.check(sample_, [&] { call->run(); })) return fault;
-      candidate.time = time(kernel);
+      if (auto fault = bed_.checker.check(bed_.sample, [&] { call->run(); })) return fault;
+      candidate.time = subject_.time(kernel);
       return std::nullopt;
     });
     if (!candidate.outcome.passed()) failed_.push_back(kernel);
@@ -91,7 +175,7 @@ class Search {
       return std::nullopt;  // the planner refused it
     if (!twin) {
       result_.candidates.push_back(std::move(candidate));
-      tried_.push_back(call);
+      tried_.push_back(call ? std::optional(runtime::plan_of(*call)) : std::nullopt);
     }
     const Candidate& known = twin ? result_.candidates[*twin] : result_.candidates.back();
     return known.outcome.passed() ? std::optional(known.time.microseconds) : std::nullopt;
@@ -99,13 +183,13 @@ class Search {
 
   std::optional<std::size_t> find_twin(const Prepared& call) const {
     for (std::size_t i = 0; i < tried_.size(); ++i) {
-      if (tried_[i] && same_work(runtime::plan_of(*tried_[i]), runtime::plan_of(call))) return i;
+      if (tried_[i] && same_work(*tried_[i], runtime::plan_of(call))) return i;
     }
     return std::nullopt;
   }
 
   cases::TunableSpace space_of(const std::string& variant) const {
-    cases::TunableSpace space = test_.tunable_space;
+    cases::TunableSpace space = bed_.test.tunable_space;
     for (const kernels::Tunable& tunable : kernels::find_variant(variant)->tunables) {
       space.try_emplace(tunable.name, tunable.values);
     }
@@ -149,34 +233,27 @@ class Search {
   void confirm(std::size_t index) {
     Candidate& best = result_.candidates[index];
     if (!differ(best.time, result_.candidates.front().time)) return;
-    const Timing standard = time(fixed_);
-    const Timing again = time(best.kernel);
+    const Timing standard = subject_.time(fixed_);
+    const Timing again = subject_.time(best.kernel);
     if (again.microseconds > standard.microseconds || !differ(again, standard)) return;
-    best.outcome = attempt(test_, [&](Outcome& outcome) {
+    best.outcome = attempt(bed_.test, [&](Outcome& outcome) {
       outcome.variant = to_string(best.kernel);
-      return checker_.check(workload_.outputs, [&] { tried_[index]->run(); });
+      return bed_.checker.check(bed_.workload.outputs, [&] { subject_.prepare(best.kernel).run(); });
     });
     if (best.outcome.passed()) result_.winner = index;
   }
 
-  const Device& device_;
-  const cases::Case& test_;
-  const Workload& workload_;
-  const BenchSettings& settings_;
-  Timer& timer_;
+  const Bed& bed_;
+  const Subject& subject_;
+  const KernelChoice& fixed_;
   TuneResult& result_;
-  runtime::Callee callee_;
-  KernelChoice fixed_;
-  std::vector<Expected> sample_;
-  Checker checker_;
-  Rotation rotation_;
-  std::vector<std::optional<Prepared>> tried_;  ///< for each candidate, unless it could not be prepared
+  std::vector<std::optional<kernels::Plan>> tried_;  ///< for each candidate, unless it could not be prepared
   std::vector<KernelChoice> failed_;
 };
 
 void print(const TuneResult& result, Console& console) {
   const Outcome& outcome = result.outcome;
-  if (result.candidates.empty() || result.limit.microseconds() <= 0) {
+  if (result.candidates.empty()) {
     console.line("FAIL " + outcome.message);
     return;
   }
@@ -217,22 +294,34 @@ std::vector<TuneResult> tune_cases(const Device& device, std::span<const cases::
                                    const BenchSettings& settings, Console& console) {
   WorkloadQueue workloads(cases, device.info().limits, settings.sampling(), !device.info().software);
   Timer timer(device);
+  const kernels::Tuning given = runtime::tuning_of(device);
   std::multimap<std::string, KernelChoice> winners;
   std::vector<TuneResult> results;
   for (std::size_t i = 0; i < cases.size(); ++i) {
     console.progress(i, cases.size(), cases[i].name);
-    TuneResult& result = results.emplace_back();
-    result.outcome = attempt(cases[i], [&](Outcome& outcome) {
+    const cases::Case& test = cases[i];
+    const Outcome verdict = attempt(test, [&](Outcome& outcome) -> std::optional<std::string> {
       const Workload workload = workloads.take(i);
-      auto fault = Search(device, cases[i], workload, settings, timer, result).run(winners, outcome);
-      if (!fault) result.limit = timer.limit(bytes_moved(cases[i].request), flops_of(cases[i]));
-      return fault;
+      const Bed bed(device, test, workload, settings, timer, console.model_progress(test.name));
+      const Prepared standard = bed.prepare(bed.fixed);
+      outcome.variant = runtime::plan_of(standard).main_stage().variant;
+      if (auto fault = bed.checker.check(workload.outputs, [&] { standard.run(); })) return fault;
+      const bool by_kind = test.network && test.has_sums();
+      for (const Subject& subject : by_kind ? costliest_kinds(bed, standard)
+                                            : std::vector{whole_case(bed, runtime::plan_of(standard))}) {
+        TuneResult result{outcome};
+        Search(bed, subject, result).run(standard, winners);
+        print(result, console);
+        for (const Candidate& candidate : result.candidates) {
+          if (candidate.outcome.status > result.outcome.status) result.outcome = candidate.outcome;
+        }
+        if (result.winner) winners.emplace(result.kind, result.candidates[*result.winner].kernel);
+        results.push_back(std::move(result));
+      }
+      return std::nullopt;
     });
-    print(result, console);
-    for (const Candidate& candidate : result.candidates) {
-      if (candidate.outcome.status > result.outcome.status) result.outcome = candidate.outcome;
-    }
-    if (result.winner) winners.emplace(result.kind, result.candidates[*result.winner].kernel);
+    runtime::set_tuning(device, given);
+    if (!verdict.passed()) print(results.emplace_back(TuneResult{verdict}), console);
   }
   return results;
 }

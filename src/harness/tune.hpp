@@ -28,7 +28,8 @@ struct TuneResult {
 };
 
 /// Searches each case's variants and tunables, one tunable at a time, and prints every candidate.
-/// `settings.kernel` holds its variant and tunables fixed.
+/// `settings.kernel` holds its variant and tunables fixed. A graph with long sums gives a result for each of
+/// the kinds of kernel that cost it most, and the times in it are of those kernels alone.
 std::vector<TuneResult> tune_cases(const Device& device, std::span<const cases::Case> cases,
                                    const BenchSettings& settings, Console& console);
 

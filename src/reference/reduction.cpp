@@ -1,4 +1,5 @@
-// The Reduce operators, ArgMax, ArgMin, the global pools and CumSum. Sums and products of integers wrap.
+// The Reduce operators, ArgMax, ArgMin, the global pools and CumSum. Sums and products of integers wrap,
+// those of a mean at 64 bits.
 #include "core/attributes.hpp"
 #include "core/shape.hpp"
 #include "reference/sums.hpp"
@@ -59,8 +60,11 @@ struct Square {
 
 Estimate row_mean(const Row& row) {
   const std::int64_t count = row.rows.along.count();
-  if (!is_float(row.dtype))
-    return wrapped(row.dtype, count == 0 ? 0 : whole_value(row.dtype, row.total(kItself).bits) / count);
+  if (!is_float(row.dtype)) {
+    const DType wide = is_signed_integer(row.dtype) ? DType::int64 : DType::uint64;
+    const std::uint64_t sum = Row{row.x, row.rows, row.number, wide}.total(kItself).bits;
+    return wrapped(row.dtype, count == 0 ? 0 : whole_value(wide, sum) / count);
+  }
   const Sum sum = row.sum(kItself);
   const double mean = sum.value() / static_cast<double>(count);
   return rounded(row.dtype, mean, sum.error() / static_cast<double>(count) + 6 * kRounding * std::abs(mean));

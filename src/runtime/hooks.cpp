@@ -81,6 +81,13 @@ kernels::Tuning tuning_of(const Device& device) {
   return context.tuning;
 }
 
+void set_tuning(const Device& device, kernels::Tuning tuning) {
+  Context& context = *Access::context(device);
+  const std::scoped_lock lock(context.mutex);
+  context.tuning = std::move(tuning);
+  context.programs.forget_plans();
+}
+
 void set_segment_bytes(const Device& device, std::uint64_t bytes) {
   Access::context(device)->buffers.set_segment_bytes(bytes);
 }

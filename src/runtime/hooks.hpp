@@ -16,6 +16,8 @@ namespace wgops::runtime {
 const kernels::Plan& plan_of(const Prepared& call);
 /// The entries that `Device::load_tuning` has applied.
 kernels::Tuning tuning_of(const Device& device);
+/// Replaces them.
+void set_tuning(const Device& device, kernels::Tuning tuning);
 
 /// The device's limits and the tensors' placements.
 kernels::Target target_for(const Device& device, const std::vector<Tensor>& inputs,

@@ -1,5 +1,3 @@
-#include "io/onnx.hpp"
-
 #include <onnx/defs/parser.h>
 
 #include <wgops/model.hpp>
@@ -8,11 +6,13 @@
 
 #include "cases/expected.hpp"
 #include "core/fail.hpp"
+#include "harness/bind_model.hpp"
+#include "harness/onnx_cases.hpp"
 #include "host_support.hpp"
 #include "reference/graph.hpp"
 
 using namespace wgops;
-using namespace wgops::io;
+using namespace wgops::harness;
 using namespace wgops::testing;
 
 namespace {
@@ -93,7 +93,6 @@ TEST_CASE("Host-read operands may be initializers, Constant nodes or inputs") {
   const Graph supplied =
       load(model_of(19, "(float[2] a, int64[1] s) => (float[M] b) { b = Resize(a, , , s) }"));
   CHECK(run(supplied, {{"a", a}, {"s", tensor_of(DType::int64, {1}, {4})}}) == Values{1, 1, 2, 2});
-  CHECK(output_position(supplied, "b") == output_position(supplied, "Y"));
   check_refused([&] { run(supplied, {{"a", a}}); }, {"input 's' is missing"});
   check_refused([&] { run(supplied, {{"q", a}}); }, {"no input 'q'", "a, s"});
   check_refused([&] { run(supplied, {{"a", HostTensor({kFloat, {3}})}}); },
