@@ -4,8 +4,10 @@
 #include "core/attributes.hpp"
 #include "core/dtype.hpp"
 #include "kernels/random_request.hpp"
+#include "kernels/random_sums.hpp"
 #include "kernels/view.hpp"
 #include "ops/operator.hpp"
+#include "reference/reference.hpp"
 
 namespace wgops::test {
 namespace {
@@ -138,6 +140,7 @@ Attributes generator_attributes(std::string_view op, const TensorSpec& x, Random
 std::optional<Request> random_request_on(std::string_view op, const TensorSpec& x, Random& random,
                                          std::int64_t elements) {
   if (x.shape.empty()) return {};
+  if (reference::has_sums(op)) return random_sum_request_on(op, x, random, elements);
   const std::int64_t axis = random.between(0, std::ssize(x.shape) - 1);
   Request request{std::string(op), {x}, movement_attributes(op, x.shape, axis, random)};
   const std::vector<ops::Operand>& operands = ops::get_operator(op).inputs;
