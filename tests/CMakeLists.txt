@@ -33,9 +33,10 @@ wgops_tests(runtime wgops Threads::Threads)
 wgops_tests(harness wgops_harness)
 
 if(WGOPS_BUILD_CLI)
-  wgops_tests(cli wgops_io)
+  wgops_tests(cli wgops_io wgops_onnx)
   add_dependencies(cli_tests wgops_cli)
   target_compile_definitions(cli_tests PRIVATE "WGOPS_COMMAND=\"$<TARGET_FILE:wgops_cli>\""
+                                               "WGOPS_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\""
                                                "WGOPS_ONNX_NODE_TESTS=\"${OnnxNodeTests_DIR}\"")
 
   # The project's own cases, with the flags that follow.

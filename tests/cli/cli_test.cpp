@@ -4,11 +4,13 @@
 #include <sys/wait.h>
 
 #include <nlohmann/json.hpp>
+#include <wgops/model.hpp>
 
 #include <cstdlib>
 
 #include "host_support.hpp"
 #include "io/npy.hpp"
+#include "onnx_reader/tensor_file.hpp"
 
 using namespace wgops;
 using namespace wgops::testing;
@@ -57,6 +59,10 @@ class Shell : public TemporaryFolder {
     add(name, fmt::format(R"({{"op": "Tile", "cases": [{}]}})", fmt::join(cases, ",")));
   }
 
+  void add_proto(const std::string& file, const std::string& name, const HostTensor& tensor) const {
+    add(file, io::tensor_proto_bytes(name, tensor));
+  }
+
   nlohmann::json json(const std::string& name) const {
     return nlohmann::json::parse(read_file(*this / name));
   }
@@ -64,6 +70,17 @@ class Shell : public TemporaryFolder {
  private:
   TemporaryFolder logs_;
 };
+
+/// Checks that a file of today has every field of an older one, of the same type.
+void check_fields_kept(const nlohmann::json& old, const nlohmann::json& now, const std::string& path) {
+  CAPTURE(path);
+  if (old.is_null()) return;
+  REQUIRE(std::string(now.type_name()) == old.type_name());
+  if (old.is_array() && !old.empty() && !now.empty()) check_fields_kept(old[0], now[0], path + "[0]");
+  if (!old.is_object()) return;
+  for (const auto& [key, value] : old.items())
+    check_fields_kept(value, now.value(key, nlohmann::json()), fmt::format("{}.{}", path, key));
+}
 
 /// Tiles [1, 2].
 std::string tile_case(const std::string& name, std::int64_t repeats = 2, const std::string& values = "") {
@@ -208,6 +225,87 @@ TEST_CASE("run and test take ONNX models") {
                   folder, folder + "/test_data_set_0/input_"),
       0);
   CHECK(values_of(io::read_npy(shell / "z.npy")) == Values{1, 8, 3, 4});
+}
+
+TEST_CASE("an ONNX folder's tensors go by their names, and its integers must be equal") {
+  const Shell shell;
+  shell.add("sub/MODEL.ONNX", read_file(WGOPS_ONNX_NODE_TESTS "/test_sub_uint32/model.onnx"));
+  const auto add = [&](const std::string& file, const std::string& name, double value) {
+    shell.add_proto("sub/test_data_set_0/" + file, name,
+                    tensor_of(DType::uint32, {3, 4, 5}, Values(60, value)));
+  };
+  add("input_0.pb", "y", 1000);
+  add("input_1.pb", "x", 6000);
+  add("output_0.pb", "z", 5000);
+  shell.expect("test sub", 0);
+  add("output_0.pb", "z", 5004);
+  shell.expect("test sub", 1, {"got 5000, want 5004"});
+  shell.expect("test sub --max-error 1e-3", 0, {"the error is 8.0e-04"});
+  shell.expect("test sub --max-error 7e-4", 1);
+  shell.expect("test sub --max-error -1", 2, {"--max-error is -1"});
+  add("input_0.pb", "", 6004);
+  add("input_1.pb", "", 1000);
+  shell.expect("test sub/MODEL.ONNX", 0);
+  add("input_2.pb", "", 1);
+  shell.expect("test sub", 2, {"3 files input_N.pb", "x"});
+  shell.add_cases("cases/A.JSON", {kGood});
+  shell.expect("test cases", 0, {"1 passed"});
+}
+
+TEST_CASE("test checks a model on its user's inputs, and names the first node that strays") {
+  const Shell shell;
+  const std::string folder = WGOPS_SOURCE_DIR "/cases/models/frames_resized_to_planar_f16";
+  const std::string name = read_onnx(folder + "/model.onnx").inputs.at(0).name;
+  shell.add_npy("in.npy", io::read_tensor_proto(folder + "/test_data_set_0/input_0.pb"));
+  const std::string command = fmt::format("test '{}/model.onnx' -i {}=in.npy", folder, name);
+  shell.expect(command, 0, {"1 passed, 0 failed"});
+  // The Transpose and the Cast before it are exact.
+  shell.expect(command + " --max-error 0", 1, {"the first node that strays is Resize"});
+  shell.expect(command + " nope=in.npy", 2, {"no input 'nope'"});
+  shell.expect(fmt::format("test '{}' -i {}=in.npy", folder, name), 2, {"one .onnx model"});
+}
+
+TEST_CASE("bench times an ONNX folder as its user would, and profiles it") {
+  const Shell shell;
+  shell.expect("bench '" WGOPS_SOURCE_DIR
+               "/cases/models/frames_resized_to_planar_f16' --profile --json out.json --html out.html",
+               0, {"wall", "first result", "Resize '"});
+  const nlohmann::json result = shell.json("out.json").at("results").at(0);
+  CHECK(result.at("case") == "frames_resized_to_planar_f16");
+  for (const char* field : {"wall_us", "first_s", "limit_us"}) CHECK(result.at(field) > 0);
+  CHECK(result.at("peak_bytes") >= result.at("bytes"));
+  CHECK(result.at("profile").size() == result.at("dispatches"));
+  CHECK(read_file(shell / "out.html").find("Resize &#39;") != std::string::npos);
+}
+
+TEST_CASE("results that cannot be printed are a failure") {
+  const Shell shell;
+  shell.add_cases("a.json", {kGood});
+  for (const char* command : {"test a.json", "explain a.json --json", "ops"})
+    shell.expect(command, 2, {"cannot write to standard output"}, R"(sh -c 'exec "$0" "$@" >/dev/full')");
+}
+
+TEST_CASE("files of version 1 still open, and today's have all their fields") {
+  const Shell shell;
+  const std::filesystem::path old = WGOPS_SOURCE_DIR "/tests/cli/version1";
+  for (const char* name : {"cases.json", "bench.json"})
+    shell.add(fmt::format("old/{}", name), read_file(old / name));
+  shell.expect("test old/cases.json --json test.json", 0);
+  shell.expect("bench old/cases.json --json bench.json --baseline old/bench.json", 0,
+               {"of the 1 cases in both runs"});
+  shell.expect("tune old/cases.json --variant map_gather --set BAKE=1 --set CHUNK_BYTES=16 --json tune.json",
+               0);
+  shell.add("explain.json", shell.expect("explain old/cases.json --variant map_gather --json", 0).out);
+  for (const char* name : {"test.json", "bench.json", "tune.json", "explain.json"}) {
+    CHECK(shell.json(name).at("version") == 1);
+    check_fields_kept(nlohmann::json::parse(read_file(old / name)), shell.json(name), name);
+  }
+
+  std::string tuning = read_file(old / "tuning.json");
+  tuning.replace(tuning.find("\"ADAPTER\""), 9, shell.json("test.json").at("device").dump());
+  shell.add("tuning.json", tuning);
+  shell.expect("explain old/cases.json --tuning tuning.json", 0,
+               {"variant     permute_tile", "WORKGROUP_SIZE = 64u"});
 }
 
 TEST_CASE("a run that fails leaves the older output and nothing else") {
