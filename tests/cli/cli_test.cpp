@@ -260,7 +260,7 @@ TEST_CASE("test checks a model on its user's inputs, and names the first node th
   const std::string command = fmt::format("test '{}/model.onnx' -i {}=in.npy", folder, name);
   shell.expect(command, 0, {"1 passed, 0 failed"});
   // The Transpose and the Cast before it are exact.
-  shell.expect(command + " --max-error 0", 1, {"the first node that strays is Resize"});
+  shell.expect(fmt::format("test '{}' --max-error 0", folder), 1, {"the first node that strays is Resize"});
   shell.expect(command + " nope=in.npy", 2, {"no input 'nope'"});
   shell.expect(fmt::format("test '{}' -i {}=in.npy", folder, name), 2, {"one .onnx model"});
 }
