@@ -57,6 +57,8 @@ target_compile_features(wgops PUBLIC cxx_std_20)
 target_include_directories(wgops PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
                            PRIVATE "${PROJECT_BINARY_DIR}/generated")
 target_link_libraries(wgops PUBLIC WgpuNative::WgpuNative PRIVATE $<BUILD_INTERFACE:pantor::inja>)
+# Shaders compile on several threads.
+target_link_options(wgops INTERFACE -pthread)
 wgops_precompile(wgops wgops)
 set_source_files_properties(src/core/fmt.cpp src/core/json.cpp src/core/graph_json.cpp src/kernels/plan_json.cpp
   src/kernels/render.cpp src/runtime/tuning.cpp PROPERTIES COMPILE_OPTIONS "${wgops_light_optimisation}" SKIP_PRECOMPILE_HEADERS ON)

@@ -5,6 +5,7 @@
 
 #include <wgops/error.hpp>
 
+#include <concepts>
 #include <string_view>
 #include <utility>
 
@@ -15,17 +16,25 @@ template <class E = InvalidArgument, class... Args>
   throw E(fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// Runs `body`. An error that leaves it keeps its type and gains `where` in front.
-template <class F>
-decltype(auto) with_context(std::string_view where, F&& body) {
+/// Runs `body`. An error that leaves it keeps its type and gains `where` in front: text, or a function that
+/// makes the text only then.
+template <class Where, class F>
+decltype(auto) with_context(const Where& where, F&& body) {
+  const auto text = [&] {
+    if constexpr (std::invocable<Where>) {
+      return where();
+    } else {
+      return std::string_view(where);
+    }
+  };
   try {
     return std::forward<F>(body)();
   } catch (const InvalidArgument& error) {
-    fail<InvalidArgument>("{}: {}", where, error.what());
+    fail<InvalidArgument>("{}: {}", text(), error.what());
   } catch (const Unsupported& error) {
-    fail<Unsupported>("{}: {}", where, error.what());
+    fail<Unsupported>("{}: {}", text(), error.what());
   } catch (const DeviceError& error) {
-    fail<DeviceError>("{}: {}", where, error.what());
+    fail<DeviceError>("{}: {}", text(), error.what());
   }
 }
 

@@ -9,7 +9,6 @@
 #include "kernels/map/parts.hpp"
 #include "kernels/map/sources.hpp"
 #include "kernels/permute/permute.hpp"
-#include "kernels/resample/resample.hpp"
 
 namespace wgops::fusion {
 namespace {
@@ -23,11 +22,34 @@ using kernels::Walk;
 /// Every leaf costs registers and instructions, even where it is skipped.
 constexpr std::int64_t kMaxLoads = 16;
 constexpr std::size_t kMaxLeaves = 48;
-/// A resampling binds its input, its table and its output.
-constexpr std::int64_t kResampleBindings = 3;
 
-bool reads(const Leaf& leaf, kernels::Slot slot) {
-  return leaf.kind == Leaf::Kind::load && (leaf.slot == slot || (leaf.lookup && leaf.lookup->slot == slot));
+/// Whether the leaf reads each element of a dense tensor once, in some order.
+bool is_permutation(const Leaf& leaf, const Shape& space, std::int64_t elements) {
+  Leaf sorted = leaf;
+  const std::vector<std::size_t> order = memory_order(leaf);
+  sorted.axes = kernels::reordered(leaf.axes, order);
+  return leaf.offset == 0 && kernels::volume(space) == elements &&
+         sorted.dense(kernels::reordered(space, order));
+}
+
+/// Whether a load is too large for a binding, and a few neighbouring points of the space span much of it.
+bool is_scattered(const kernels::Planner& planner, const Leaf& leaf) {
+  if (leaf.kind != Leaf::Kind::load || leaf.lookup || planner.fits(leaf.slot, leaf.range())) return false;
+  Ints strides;
+  for (const Walk& walk : leaf.axes) {
+    if (walk.stride != 0 && walk.end - walk.begin > 1) strides.push_back(std::abs(walk.stride));
+  }
+  return !std::ranges::is_sorted(strides, std::greater{});
+}
+
+std::size_t hash_of(const Expression& expression) {
+  std::size_t hash = expression.steps.size();
+  for (const Leaf& leaf : expression.leaves) {
+    for (const std::uint64_t part :
+         {std::uint64_t{leaf.slot.index}, static_cast<std::uint64_t>(leaf.offset), leaf.bits})
+      hash = hash * 1000003 + static_cast<std::size_t>(part);
+  }
+  return hash;
 }
 
 std::int64_t bytes_of(const Expression& expression) {
@@ -43,26 +65,15 @@ const Leaf* forward_load(const Expression& expression) {
              : nullptr;
 }
 
-/// A filter reads narrow numbers as float32 anyway, so a Cast before it need not run.
-Value without_widening(Value value, const ResizeSpec& spec) {
-  const std::vector<kernels::Step>& steps = value.expression.steps;
-  if (spec.mode == Interpolation::nearest || steps.size() != 2 || steps[1].function != "cast" ||
-      steps[1].dtype != DType::float32 || dtype_size(steps[0].dtype) > 2 ||
-      steps[0].dtype == DType::boolean) {
-    return value;
-  }
-  value.expression = value.expression.up_to(0);
-  value.spec.dtype = value.expression.dtype();
-  return value;
-}
-
 }  // namespace
 
 void Fuser::store(const Value& value, const View& output) {
-  if (store_by_resampling(value, output)) return;
+  View dense = output;
+  dense.strides = kernels::dense_byte_strides(value.expression.space, output.dtype);
+  if (store_strided(value, dense)) return;
   Expression expression = value.expression;
   expression.simplify();
-  settle(expression);
+  run_producers(expression);
   std::optional<kernels::Crossing> crossing;
   if (const Leaf* leaf = forward_load(expression);
       leaf != nullptr && (value.permuted || is_crossed(*leaf, expression.space))) {
@@ -74,10 +85,10 @@ void Fuser::store(const Value& value, const View& output) {
   if (crossing) {
     plan_permute(planner_, expression, *crossing, output);
   } else {
-    if (bytes_of(expression) >= kernels::kSmallOutputBytes) uncross(expression);
+    uncross(expression);
     plan_map(planner_, expression, output);
   }
-  describe_stage(value.nodes, expression.footprint() + bytes_of(expression));
+  describe_stage(value.trace, expression.footprint() + bytes_of(expression));
 }
 
 void Fuser::store(const std::vector<std::pair<Value, View>>& results) {
@@ -87,12 +98,14 @@ void Fuser::store(const std::vector<std::pair<Value, View>>& results) {
     if (value.spec.elements() == 0) continue;
     Expression simple = value.expression;
     simple.simplify();
-    const auto crossed = [&](const Leaf& leaf) { return is_crossed(leaf, simple.space); };
+    const auto crossed = [&](const Leaf& leaf) {
+      return is_crossed(leaf, simple.space) || is_scattered(planner_, leaf);
+    };
     if (results.size() == 1 || std::ranges::any_of(simple.leaves, crossed)) {
       store(value, output);
       continue;
     }
-    settle(simple);
+    run_producers(simple);
     values.push_back(&value);
     parts.push_back({std::move(simple), output});
   }
@@ -107,57 +120,66 @@ void Fuser::store(const std::vector<std::pair<Value, View>>& results) {
     std::int64_t bytes = 0;
     for (const kernels::MapPart& part : joined)
       bytes += part.expression.footprint() + bytes_of(part.expression);
-    describe_stage(values[first]->nodes, bytes);
+    describe_stage(values[first]->trace, bytes);
   }
 }
 
-bool Fuser::store_by_resampling(const Value& value, const View& output) {
+std::optional<Production> Fuser::production_of(const Value& value, const View& output) const {
   const Expression& expression = value.expression;
-  const auto resized = std::ranges::find_if(expression.steps, [&](const kernels::Step& step) {
-    const Leaf& leaf = expression.leaves[step.leaf];
-    return step.function.empty() && leaf.dense(expression.space) && pending(leaf.slot) != nullptr &&
-           pending(leaf.slot)->elements == kernels::volume(expression.space);
-  });
-  if (resized == expression.steps.end()) return false;
-  const Pending resize = *pending(expression.leaves[resized->leaf].slot);
-  Expression after = expression.replacing(resized - expression.steps.begin(),
-                                          make_leaf(Leaf::Kind::given, resized->dtype, expression.space));
-  after.simplify();
-  const bool fused = after.only_leaf() == nullptr;
-  if (fused) {
-    const Sources sources(planner_, after.leaves);
-    const auto hinders = [&](const Leaf& leaf) {
-      return reads(leaf, resize.output.slot) || is_crossed(leaf, after.space);
+  // The latest, since the others' results are likelier to be needed again.
+  std::optional<std::size_t> found;
+  const auto leaf_at = [&](std::size_t step) -> const Leaf& {
+    return expression.leaves[expression.steps[step].leaf];
+  };
+  for (std::size_t step = 0; step < expression.steps.size(); ++step) {
+    if (!expression.steps[step].function.empty() || producer_of(leaf_at(step)) == nullptr) continue;
+    const Leaf& leaf = leaf_at(step);
+    const Waiting& source = *waiting(leaf.slot);
+    const auto same_source = [&](const Leaf& other) {
+      return other.kind == leaf.kind && other.slot == leaf.slot;
     };
-    if (after.element_bytes() == 8 || resize.input.element_bytes() == 8 ||
-        std::ranges::any_of(after.leaves, hinders) || !sources.fit() ||
-        sources.bindings() + kResampleBindings > planner_.limits().max_storage_buffers) {
-      return false;
-    }
-    settle(after);
+    if (leaf.dtype == source.output.dtype &&
+        is_permutation(leaf, expression.space, kernels::volume(source.shape)) &&
+        std::ranges::count_if(expression.leaves, same_source) == 1 &&
+        (!found || leaf.slot.index > leaf_at(*found).slot.index))
+      found = step;
   }
-  plan_resample(planner_, resize.spec, resize.input, output, fused ? &after : nullptr);
-  std::set<std::size_t> nodes = value.nodes;
-  nodes.insert(resize.nodes.begin(), resize.nodes.end());
-  describe_stage(nodes, resize.input_bytes + after.footprint() + bytes_of(after));
+  if (!found) return {};
+  const Leaf& leaf = leaf_at(*found);
+  kernels::Epilogue epilogue{
+      expression.replacing(*found, make_leaf(Leaf::Kind::given, leaf.dtype, expression.space)), output};
+  epilogue.reorder(memory_order(leaf));
+  return Production{waiting(leaf.slot)->producer, leaf.slot, std::move(epilogue)};
+}
+
+bool Fuser::store_strided(const Value& value, const View& output) {
+  std::optional<Production> production = production_of(value, output);
+  if (!production || !production->epilogue.align({}) ||
+      !production->producer->takes(planner_, production->epilogue))
+    return false;
+  const Waiting source = *waiting(production->result);
+  run_producers(production->epilogue.map);
+  run(source, production->epilogue, join(source.trace, value.trace));
   return true;
 }
 
-void Fuser::settle(const Expression& expression) {
-  std::erase_if(pending_, [&](const auto& entry) {
-    const Pending& resize = entry.second;
-    if (std::ranges::none_of(expression.leaves,
-                             [&](const Leaf& leaf) { return reads(leaf, resize.output.slot); }))
-      return false;
-    plan_resample(planner_, resize.spec, resize.input, resize.output, nullptr);
-    describe_stage(resize.nodes, resize.input_bytes + resize.elements * resize.output.element_bytes());
-    return true;
-  });
+void Fuser::run_producers(const Expression& expression) {
+  for (const Leaf& leaf : expression.leaves) {
+    if (producer_of(leaf) == nullptr) continue;
+    const Waiting source = std::move(waiting_.extract(leaf.slot.index).mapped());
+    run(source, kernels::storing(source.output, {kernels::volume(source.shape)}), source.trace);
+  }
+}
+
+void Fuser::run(const Waiting& source, const kernels::Epilogue& epilogue, Trace trace) {
+  const std::int64_t read = source.producer->run(*this, epilogue);
+  describe_stage(trace, read + epilogue.map.footprint() + bytes_of(epilogue.map));
 }
 
 void Fuser::uncross(Expression& expression) {
+  const bool small = bytes_of(expression) < kernels::kSmallOutputBytes;
   for (Leaf& leaf : expression.leaves) {
-    if (!is_crossed(leaf, expression.space)) continue;
+    if ((small || !is_crossed(leaf, expression.space)) && !is_scattered(planner_, leaf)) continue;
     // The copy holds the window once, with every axis running forward.
     const Leaf original = leaf;
     View from = leaf.view();
@@ -183,45 +205,82 @@ void Fuser::uncross(Expression& expression) {
       continue;
     }
     plan_permute(planner_, load(from, shape), {from}, copy);
-    describe_stage({}, 2 * original.footprint());
+    describe_stage(0, 2 * original.footprint());
   }
 }
 
-void Fuser::describe_stage(const std::set<std::size_t>& nodes, std::int64_t bytes) {
+void Fuser::describe_stage(Trace trace, std::int64_t bytes) {
   kernels::Stage& stage = planner_.stage();
-  stage.nodes.assign(nodes.begin(), nodes.end());
-  if (nodes.empty()) stage.nodes = {node_};
+  stage.nodes = traces_.take(trace);
+  if (stage.nodes.empty()) stage.nodes = {node_};
   stage.bytes = bytes;
 }
 
-const Fuser::Pending* Fuser::pending(kernels::Slot slot) const {
-  const auto found = pending_.find(slot.index);
-  return slot.kind == kernels::SlotKind::temporary && found != pending_.end() ? &found->second : nullptr;
+const Fuser::Waiting* Fuser::waiting(kernels::Slot slot) const {
+  const auto found = slot.kind == kernels::SlotKind::temporary ? waiting_.find(slot.index) : waiting_.end();
+  return found != waiting_.end() ? &found->second : nullptr;
+}
+
+const Producer* Fuser::producer_of(const Leaf& leaf) const {
+  const Waiting* source = leaf.kind == Leaf::Kind::load ? waiting(leaf.slot) : nullptr;
+  return source != nullptr ? source->producer.get() : nullptr;
+}
+
+Value Fuser::produce(std::shared_ptr<const Producer> producer, const TensorSpec& result, Trace inputs) {
+  const View output = planner_.temporary(result);
+  Value value = loaded(output, result.shape);
+  value.trace = traces_.add(node_, inputs);
+  waiting_[output.slot.index] = {std::move(producer), output, result.shape, value.trace};
+  return value;
 }
 
 bool Fuser::cheap(const Value& value) const {
   const Expression& expression = value.expression;
-  if (std::ranges::any_of(expression.leaves, [&](const Leaf& leaf) { return pending(leaf.slot) != nullptr; }))
-    return false;
+  if (awaits_producer(value)) return false;
   return (expression.only_leaf() != nullptr && !expression.leaves[0].lookup) ||
          (expression.steps.size() <= kMaxLoads && 4 * expression.footprint() <= bytes_of(expression));
 }
 
-void Fuser::end_node(Value& result) const {
-  const Leaf* leaf = result.expression.only_leaf();
-  const Pending* resize = leaf != nullptr ? pending(leaf->slot) : nullptr;
-  if (resize == nullptr || !resize->nodes.contains(node_)) result.nodes.insert(node_);
+Value Fuser::materialize(const Value& value) {
+  Expression expression = value.expression;
+  if (const Leaf* leaf = expression.only_leaf(); leaf != nullptr && leaf->dense(expression.space)) {
+    run_producers(expression);
+    return {value.spec, std::move(expression), false, value.trace};
+  }
+  expression.simplify();
+  const std::size_t hash = hash_of(expression);
+  auto [entry, end] = stored_.equal_range(hash);
+  while (entry != end && entry->second.first != expression) ++entry;
+  const View temporary = entry != end
+                             ? entry->second.second
+                             : planner_.temporary({value.spec.dtype, {kernels::volume(expression.space)}});
+  if (entry == end) {
+    store(value, temporary);
+    stored_.emplace(hash, std::pair(std::move(expression), temporary));
+  }
+  Value result = loaded(temporary, {kernels::volume(value.spec.shape)});
+  result.spec.shape = value.spec.shape;
+  return result;
 }
 
-Value Fuser::materialize(const Value& value) {
-  if (const Leaf* leaf = value.expression.only_leaf();
-      leaf != nullptr && leaf->dense(value.expression.space)) {
-    settle(value.expression);
-    return {value.spec, value.expression, false, value.nodes};
+Value Fuser::keep(const Value& value) {
+  Expression expression = value.expression;
+  if (const Leaf* leaf = expression.only_leaf(); leaf != nullptr && leaf->plain(expression.space)) {
+    run_producers(expression);
+    return value;
   }
-  const View temporary = planner_.temporary(value.spec);
-  store(value, temporary);
-  return loaded(temporary, value.spec.shape);
+  expression.simplify();
+  const std::vector<std::size_t> order = leading_order(*this, expression);
+  if (std::ranges::is_sorted(order)) return materialize(value);
+  const Shape space = expression.space;
+  expression.reorder(order);
+  const Shape flat{kernels::volume(space)};
+  View view =
+      materialize({{value.spec.dtype, flat}, expression, false, value.trace}).expression.leaves[0].view();
+  const Ints strides = kernels::dense_byte_strides(expression.space, view.dtype);
+  view.strides.resize(order.size());
+  for (std::size_t i = 0; i < order.size(); ++i) view.strides[order[i]] = strides[i];
+  return {value.spec, kernels::load(view, space), true};
 }
 
 bool Fuser::affordable(std::span<const Leaf> leaves) const {
@@ -246,42 +305,6 @@ Ints Fuser::lookup_cuts(const Leaf& leaf) const {
     rest.begin = *seam;
   }
   return {cuts.begin(), cuts.end()};
-}
-
-Value Fuser::resample(const Value& value, const ResizeSpec& spec, const TensorSpec& result) {
-  Value input = aligned(*this, without_widening(value, spec));
-  const Leaf* leaf = input.expression.only_leaf();
-  const bool strided = leaf != nullptr && leaf->plain(input.expression.space) &&
-                       input.expression.space == input.spec.shape &&
-                       std::ranges::all_of(leaf->axes, [](const Walk& walk) { return walk.stride >= 0; });
-  if (strided && input.permuted && result.elements() <= value.spec.elements())
-    return resample_as_stored(input, spec, result.dtype);
-  if (!strided || input.permuted) input = aligned(*this, materialize(input));
-  settle(input.expression);
-  input.nodes.insert(node_);
-  const View output = planner_.temporary(result);
-  pending_[output.slot.index] = {spec,
-                                 input.expression.leaves[0].view(),
-                                 output,
-                                 kernels::volume(result.shape),
-                                 input.expression.footprint(),
-                                 input.nodes};
-  return loaded(output, result.shape);
-}
-
-Value Fuser::resample_as_stored(const Value& input, const ResizeSpec& spec, DType dtype) {
-  const std::vector<std::size_t> order = memory_order(input.expression.leaves[0]);
-  ResizeSpec stored = spec;
-  TensorSpec result{dtype};
-  Ints back(order.size());
-  for (std::size_t axis = 0; axis < order.size(); ++axis) {
-    stored.axes[axis] = spec.axes[order[axis]];
-    result.shape.push_back(stored.axes[axis].out);
-    back[order[axis]] = static_cast<std::int64_t>(axis);
-  }
-  Value as_stored = transpose(*this, input, Ints(order.begin(), order.end()));
-  as_stored.permuted = false;
-  return transpose(*this, resample(as_stored, stored, result), back);
 }
 
 }  // namespace wgops::fusion

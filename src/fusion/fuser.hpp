@@ -1,18 +1,19 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
 
 #include "fusion/lowering.hpp"
 #include "kernels/planner.hpp"
 
 namespace wgops::fusion {
 
-/// Lowers to the GPU: it picks the kernel family that stores a value, and keeps intermediates in temporaries.
+/// Lowers to the GPU: it picks the kernel that stores a value, and keeps intermediates in temporaries.
 class Fuser final : public Lowering {
  public:
   explicit Fuser(kernels::Planner& planner) : planner_(planner) {}
 
-  kernels::Planner& planner() const { return planner_; }
+  kernels::Planner* planner() const override { return &planner_; }
 
   /// Writes a value that is not empty, densely.
   void store(const Value& value, const kernels::View& output);
@@ -23,39 +24,40 @@ class Fuser final : public Lowering {
 
   /// For `kernels::Stage::nodes`: the node that is about to be lowered, and then each of its results.
   void begin_node(std::size_t node) { node_ = node; }
-  void end_node(Value& result) const;
+  void end_node(Value& result) { result.trace = traces_.add(node_, result.trace); }
 
   Value materialize(const Value& value) override;
+  Value keep(const Value& value) override;
   bool affordable(std::span<const kernels::Leaf> leaves) const override;
   Ints lookup_cuts(const kernels::Leaf& leaf) const override;
-  Value resample(const Value& value, const ResizeSpec& spec, const TensorSpec& result) override;
+  Value produce(std::shared_ptr<const Producer> producer, const TensorSpec& result, Trace inputs) override;
+  const Producer* producer_of(const kernels::Leaf& leaf) const override;
+  std::optional<Production> production_of(const Value& value, const kernels::View& output) const override;
+  bool store_strided(const Value& value, const kernels::View& output) override;
+  void run_producers(const kernels::Expression& expression) override;
 
  private:
-  /// A Resize that waits to see whether a map can go into its stores. Until then it is a load of `output`.
-  struct Pending {
-    ResizeSpec spec;
-    kernels::View input;
+  /// A producer that has not written `output`.
+  struct Waiting {
+    std::shared_ptr<const Producer> producer;
     kernels::View output;
-    std::int64_t elements = 0;
-    std::int64_t input_bytes = 0;
-    std::set<std::size_t> nodes;
+    Shape shape;
+    Trace trace = 0;
   };
 
-  kernels::View keep(std::shared_ptr<const HostTensor> tensor) override {
+  kernels::View hold(std::shared_ptr<const HostTensor> tensor) override {
     return planner_.constant(std::move(tensor));
   }
-  const Pending* pending(kernels::Slot slot) const;
-  /// Runs the Resizes that the expression reads.
-  void settle(const kernels::Expression& expression);
-  bool store_by_resampling(const Value& value, const kernels::View& output);
-  /// Shrinks a permuted load before it is permuted.
-  Value resample_as_stored(const Value& input, const ResizeSpec& spec, DType dtype);
-  /// Gives each crossed leaf a permutation of its own.
+  const Waiting* waiting(kernels::Slot slot) const;
+  void run(const Waiting& waiting, const kernels::Epilogue& epilogue, Trace trace);
+  /// Gives each leaf that a map would read badly a permutation of its own.
   void uncross(kernels::Expression& expression);
-  void describe_stage(const std::set<std::size_t>& nodes, std::int64_t bytes);
+  void describe_stage(Trace trace, std::int64_t bytes);
 
   kernels::Planner& planner_;
-  std::map<std::uint32_t, Pending> pending_;  ///< by temporary
+  std::map<std::uint32_t, Waiting> waiting_;  ///< by temporary
+  /// What `materialize` has stored and where, by a hash of the expression.
+  std::unordered_multimap<std::size_t, std::pair<kernels::Expression, kernels::View>> stored_;
   std::size_t node_ = 0;
 };
 

@@ -155,16 +155,11 @@ std::optional<HostTensor> HostEvaluator::evaluate(const Value& value) {
 }
 
 Value HostEvaluator::materialize(const Value& value) {
-  return loaded(keep(std::make_shared<const HostTensor>(evaluate(value).value_or(HostTensor(value.spec)))),
+  return loaded(hold(std::make_shared<const HostTensor>(evaluate(value).value_or(HostTensor(value.spec)))),
                 value.spec.shape);
 }
 
-Value HostEvaluator::resample(const Value& /*value*/, const ResizeSpec& /*spec*/, const TensorSpec& result) {
-  failed_ = true;
-  return filled(result, 0);
-}
-
-kernels::View HostEvaluator::keep(std::shared_ptr<const HostTensor> tensor) {
+kernels::View HostEvaluator::hold(std::shared_ptr<const HostTensor> tensor) {
   const TensorSpec spec = tensor->spec;
   tensors_.push_back(std::move(tensor));
   return {{kernels::SlotKind::constant, static_cast<std::uint32_t>(tensors_.size() - 1)},

@@ -18,10 +18,9 @@ class HostEvaluator final : public Lowering {
   Value materialize(const Value& value) override;
   bool affordable(std::span<const kernels::Leaf> /*leaves*/) const override { return true; }
   Ints lookup_cuts(const kernels::Leaf& leaf) const override { return {0, leaf.lookup->count}; }
-  Value resample(const Value& value, const ResizeSpec& spec, const TensorSpec& result) override;
 
  private:
-  kernels::View keep(std::shared_ptr<const HostTensor> tensor) override;
+  kernels::View hold(std::shared_ptr<const HostTensor> tensor) override;
   std::uint64_t leaf_bits(const kernels::Leaf& leaf, const Ints& point) const;
 
   std::vector<std::shared_ptr<const HostTensor>> tensors_;

@@ -79,7 +79,7 @@ Value gather_in_parts(Lowering& lowering, const Value& whole) {
   const Ints cuts = lowering.lookup_cuts(leaf);
   const TensorSpec bits{kernels::bits_dtype(whole.expression.element_bytes()), whole.spec.shape};
   Value sum = filled(bits, 0);
-  sum.nodes = whole.nodes;
+  sum.trace = whole.trace;
   for (std::size_t i = 0; i + 1 < cuts.size(); ++i) {
     Leaf part = leaf;
     part.dtype = bits.dtype;
@@ -130,11 +130,10 @@ Value gather(Lowering& lowering, const Value& data, const Value& indices, std::s
     return reshape(slice(lowering, data, axis, repeated), result.shape);
   }
   const Value listed = is_plain(indices) ? indices : lowering.materialize(indices);
+  lowering.run_producers(listed.expression);
   const auto gather_from = [&](const Value& source) {
     const Value rows = aligned(lowering, source, axis);
-    Value value{result, indexed_load(rows, listed, axis), false, rows.nodes};
-    value.nodes.insert(listed.nodes.begin(), listed.nodes.end());
-    return value;
+    return Value{result, indexed_load(rows, listed, axis), false, lowering.join(rows.trace, listed.trace)};
   };
   const auto in_one_part = [&](const Value& value) {
     return lowering.lookup_cuts(value.expression.leaves[0]).size() == 2;

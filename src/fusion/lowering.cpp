@@ -15,16 +15,6 @@ using kernels::Leaf;
 /// Past this, a shader takes long to compile and its arithmetic outweighs another pass over memory.
 constexpr std::size_t kMaxSteps = 160;
 
-/// Gives the expressions one space, if their axes nest.
-bool unify(std::vector<Expression>& parts) {
-  for (Expression& part : parts) part.simplify();
-  for (const Expression& part : std::span(parts).subspan(1)) {
-    if (!parts[0].refine(part.space)) return false;
-  }
-  return std::ranges::all_of(parts,
-                             [space = parts[0].space](Expression& part) { return part.refine(space); });
-}
-
 /// What materializing would take off an expression. Zero if it could not be any simpler.
 std::size_t weight(const Value& value) {
   const Expression& expression = value.expression;
@@ -35,10 +25,30 @@ std::size_t weight(const Value& value) {
 
 }  // namespace
 
+bool unify(std::vector<Expression>& parts) {
+  for (Expression& part : parts) part.simplify();
+  for (const Expression& part : std::span(parts).subspan(1)) {
+    if (!parts[0].refine(part.space)) return false;
+  }
+  return std::ranges::all_of(parts,
+                             [space = parts[0].space](Expression& part) { return part.refine(space); });
+}
+
+Value Lowering::produce(
+    std::shared_ptr<const Producer> /*producer*/,  // NOLINT(performance-unnecessary-value-param)
+    const TensorSpec& /*result*/, Trace /*inputs*/) {
+  fail<Unsupported>("only the GPU computes this");
+}
+
+bool Lowering::awaits_producer(const Value& value) const {
+  return std::ranges::any_of(value.expression.leaves,
+                             [&](const Leaf& leaf) { return producer_of(leaf) != nullptr; });
+}
+
 Value Lowering::known(std::shared_ptr<const HostTensor> tensor) {
   const TensorSpec spec = tensor->spec;
   if (spec.elements() <= 1) return filled(spec, spec.elements() == 0 ? 0 : tensor->bits(0));
-  return loaded(keep(std::move(tensor)), spec.shape);
+  return loaded(hold(std::move(tensor)), spec.shape);
 }
 
 Value loaded(const kernels::View& view, const Shape& shape) {
@@ -71,7 +81,7 @@ Value apply(Lowering& lowering, std::string_view function, const TensorSpec& res
         argument = aligned(lowering, argument);
       parts.push_back(broadcast(lowering, argument, result.shape).expression);
       value.permuted |= argument.permuted;
-      value.nodes.insert(argument.nodes.begin(), argument.nodes.end());
+      value.trace = lowering.join(value.trace, argument.trace);
     }
     if (unify(parts)) {
       value.expression = combine(function, result.dtype, parts);

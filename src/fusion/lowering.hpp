@@ -1,12 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <set>
+#include <optional>
 #include <span>
 
 #include "core/host_tensor.hpp"
-#include "core/resize_spec.hpp"
-#include "kernels/map/expression.hpp"
+#include "fusion/producer.hpp"
+#include "fusion/traces.hpp"
 
 namespace wgops::fusion {
 
@@ -14,9 +14,16 @@ namespace wgops::fusion {
 /// longer and longer expressions, and only storing one costs a kernel.
 struct Value {
   TensorSpec spec;
-  kernels::Expression expression;    ///< a placeholder if the tensor is empty
-  bool permuted = false;             ///< some of its axes were reordered
-  std::set<std::size_t> nodes = {};  ///< of the graph, that the expression computes
+  kernels::Expression expression;  ///< a placeholder if the tensor is empty
+  bool permuted = false;           ///< some of its axes were reordered
+  Trace trace = 0;
+};
+
+/// A value as a producer's result and a map over it.
+struct Production {
+  std::shared_ptr<const Producer> producer;
+  kernels::Slot result;
+  kernels::Epilogue epilogue;
 };
 
 /// Where values go when an expression cannot grow any further: to the GPU's memory, or to the host's.
@@ -29,21 +36,43 @@ class Lowering {
 
   /// The value as one dense load.
   virtual Value materialize(const Value& value) = 0;
+  /// The value as one plain load, in whatever order of memory is cheapest to write.
+  virtual Value keep(const Value& value) { return materialize(value); }
   /// Whether one kernel can have all these leaves.
   virtual bool affordable(std::span<const kernels::Leaf> leaves) const = 0;
   /// Where to cut the indices of a load with a lookup so that each part can be bound, from 0 up to their
   /// count.
   virtual Ints lookup_cuts(const kernels::Leaf& leaf) const = 0;
-  virtual Value resample(const Value& value, const ResizeSpec& spec, const TensorSpec& result) = 0;
+
+  /// Null on the host, which has no producers.
+  virtual kernels::Planner* planner() const { return nullptr; }
+  /// The producer's result, which it will write densely.
+  virtual Value produce(std::shared_ptr<const Producer> producer, const TensorSpec& result, Trace inputs);
+  /// Null unless the leaf reads the result of a producer that has not run.
+  virtual const Producer* producer_of(const kernels::Leaf& /*leaf*/) const { return nullptr; }
+  /// Nothing unless the value reads each element of such a result once. `output` is over the value's space.
+  virtual std::optional<Production> production_of(const Value& /*value*/,
+                                                  const kernels::View& /*output*/) const {
+    return {};
+  }
+  /// Has such a producer write the value to `output`. False if there is none that can.
+  virtual bool store_strided(const Value& /*value*/, const kernels::View& /*output*/) { return false; }
+  /// Runs the producers whose results the expression reads.
+  virtual void run_producers(const kernels::Expression& /*expression*/) {}
+  bool awaits_producer(const Value& value) const;
 
   /// Only the host has such arithmetic.
   virtual bool computes_float64() const { return false; }
 
   /// A tensor that the host holds.
   Value known(std::shared_ptr<const HostTensor> tensor);
+  Trace join(Trace a, Trace b) { return traces_.join(a, b); }
+
+ protected:
+  Traces traces_;
 
  private:
-  virtual kernels::View keep(std::shared_ptr<const HostTensor> tensor) = 0;
+  virtual kernels::View hold(std::shared_ptr<const HostTensor> tensor) = 0;
 };
 
 Value loaded(const kernels::View& view, const Shape& shape);
@@ -56,6 +85,8 @@ Value coordinates(const Shape& shape, const Ints& strides, std::int64_t offset);
 /// A function of `kernels::Step`, on arguments that are broadcast to `result`.
 Value apply(Lowering& lowering, std::string_view function, const TensorSpec& result,
             std::vector<Value> arguments);
+/// Gives the expressions one space, if their axes nest.
+bool unify(std::vector<kernels::Expression>& parts);
 Value cast(Lowering& lowering, const Value& value, DType dtype);
 
 }  // namespace wgops::fusion

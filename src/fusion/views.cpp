@@ -1,5 +1,10 @@
 #include "fusion/views.hpp"
 
+#include <algorithm>
+#include <numeric>
+
+#include "kernels/permute/crossing.hpp"
+
 namespace wgops::fusion {
 namespace {
 
@@ -40,6 +45,30 @@ std::vector<std::size_t> axis_starts(const Value& value) {
     starts.push_back(next);
   }
   return starts;
+}
+
+std::vector<std::size_t> leading_order(const Lowering& lowering, const kernels::Expression& expression) {
+  using kernels::Leaf;
+  const auto weight = [&](const Leaf& leaf) {
+    const auto follows = [](const kernels::Walk& walk) { return walk.stride != 0 || walk.end == 1; };
+    const bool whole = leaf.plain(expression.space) && std::ranges::all_of(leaf.axes, follows);
+    return std::tuple(whole, lowering.producer_of(leaf) != nullptr, leaf.footprint());
+  };
+  const Leaf& leading = *std::ranges::max_element(expression.leaves, {}, weight);
+  if (std::get<0>(weight(leading))) return memory_order(leading);
+  std::vector<std::size_t> order(expression.space.size());
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+kernels::View strided(Lowering& lowering, const Value& value) {
+  const std::size_t rank = value.spec.shape.size();
+  Value result = value;
+  const auto has_strides = [&] { return try_to_align(result, {}) && result.expression.space.size() == rank; };
+  // A producer can write any order, but it is best at its own.
+  if (has_strides()) result = lowering.keep(value);
+  if (!has_strides()) result = aligned(lowering, lowering.materialize(value));
+  return result.expression.leaves[0].view();
 }
 
 Value reshape(Value value, const Shape& shape) {

@@ -13,6 +13,12 @@ Value aligned(Lowering& lowering, const Value& value, std::optional<std::size_t>
 /// Where each axis's run begins in an aligned value's space, and where the last ends.
 std::vector<std::size_t> axis_starts(const Value& value);
 
+/// The axes of an expression in the order of the memory that matters most to it, outermost first: that of a
+/// producer's result, or else of its largest load. Their own order if no load follows every axis.
+std::vector<std::size_t> leading_order(const Lowering& lowering, const kernels::Expression& expression);
+/// The value as one load with a stride for each of its axes. It is stored first only if it is none.
+kernels::View strided(Lowering& lowering, const Value& value);
+
 Value reshape(Value value, const Shape& shape);
 Value broadcast(Lowering& lowering, const Value& value, const Shape& shape);
 Value tile(Lowering& lowering, const Value& value, const Ints& repeats);

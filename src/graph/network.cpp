@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "core/fail.hpp"
+#include "core/needed.hpp"
 #include "core/shape.hpp"
 
 namespace wgops::graph {
@@ -35,66 +36,95 @@ class Names {
   std::unordered_map<std::string, Id> ids_;
 };
 
-void connect(Node& node, const Graph::Node& given, Names& names) {
+/// An input that is left out before one that is given is `absent`.
+void connect(Node& node, Graph::Node& given, Names& names, Id absent) {
   const ops::Operator& op = *node.op;
-  const std::size_t on_device =
-      !op.inputs.empty() && op.inputs[0].repeats ? given.inputs.size() : op.inputs.size();
+  const bool repeats = !op.inputs.empty() && op.inputs[0].repeats;
+  const std::size_t on_device = repeats ? given.inputs.size() : op.inputs.size();
+  const std::size_t least = repeats ? on_device : count_required(op.inputs);
   std::vector<const ops::AttributeInfo*> on_host;
   for (const ops::AttributeInfo& attribute : op.attributes) {
     if (attribute.is_operand) on_host.push_back(&attribute);
   }
-  if (given.inputs.size() < on_device || given.inputs.size() > on_device + on_host.size())
-    fail("has {} inputs, but takes from {} to {}", given.inputs.size(), on_device,
-         on_device + on_host.size());
-  if (given.outputs.empty() || (given.outputs.size() > 1 && !op.outputs[0].repeats))
-    fail("has {} outputs, but gives {}", given.outputs.size(), op.outputs[0].repeats ? "one or more" : "one");
+  const auto drop_unnamed = [](std::vector<std::string>& list, std::size_t keep) {
+    while (list.size() > keep && list.back().empty()) list.pop_back();
+  };
+  drop_unnamed(given.inputs, least);
+  if (!op.outputs[0].repeats) drop_unnamed(given.outputs, count_required(op.outputs));
+  if (given.inputs.size() < least || given.inputs.size() > on_device + on_host.size())
+    fail("has {} inputs, but takes from {} to {}", given.inputs.size(), least, on_device + on_host.size());
+  if (given.outputs.empty() || (given.outputs.size() > op.outputs.size() && !op.outputs[0].repeats))
+    fail("has {} outputs, but gives {}", given.outputs.size(),
+         op.outputs[0].repeats
+             ? "one or more"
+             : (op.outputs.size() == 1 ? "one" : fmt::format("up to {}", op.outputs.size())));
+  for (const Graph::Constant& tensor : given.tensor_attributes)
+    fail("attribute {} is a tensor, which it does not take", tensor.name);
+  for (const Graph::Subgraph& inner : given.graph_attributes)
+    fail("attribute {} is a graph, which it does not take", inner.name);
 
   for (std::size_t i = 0; i < given.inputs.size(); ++i) {
     if (i < on_device) {
-      node.inputs.push_back(names.find(given.inputs[i]));
+      node.inputs.push_back(i >= least && given.inputs[i].empty() ? absent : names.find(given.inputs[i]));
     } else if (!given.inputs[i].empty()) {
       node.host_operands.emplace_back(on_host[i - on_device], names.find(given.inputs[i]));
     }
   }
   for (const std::string& name : given.outputs) node.outputs.push_back(names.define(name));
-  if (op.outputs[0].repeats) node.attributes.emplace("num_outputs", std::ssize(given.outputs));
+  if (op.outputs[0].repeats || given.outputs.size() > 1)
+    node.attributes.emplace("num_outputs", std::ssize(given.outputs));
 }
 
-/// Drops what no output needs, and marks the inputs whose values reach an operand that the host reads.
-void trace_needs(Network& network) {
-  std::vector<bool> needed(network.names.size());
-  std::vector<bool> on_host(network.names.size());
-  const auto any = [](const std::vector<Id>& ids, const std::vector<bool>& marks) {
-    return std::ranges::any_of(ids, [&](Id id) { return marks[id]; });
-  };
-  for (const Id id : network.outputs) needed[id] = true;
-  for (const Node& node : std::views::reverse(network.nodes)) {
-    if (!any(node.outputs, needed)) continue;
-    for (const Id id : node.inputs) needed[id] = true;
-    for (const auto& [operand, id] : node.host_operands) {
-      needed[id] = true;
-      if (!operand->is_scalar) on_host[id] = true;
-    }
-    if (!any(node.outputs, on_host)) continue;
-    for (const Id id : node.read_inputs()) on_host[id] = true;
-  }
-  std::erase_if(network.nodes, [&](const Node& node) { return !any(node.outputs, needed); });
-  std::erase_if(network.constants, [&](const auto& constant) { return !needed[constant.first]; });
-  for (Input& input : network.inputs) input.on_host = on_host[input.id];
-}
-
-}  // namespace
-
-void check_operators(const Graph& graph) {
+void check_operators(Graph& graph) {
   if (graph.nodes.size() > kMaxNodes)
     fail<Unsupported>("{} nodes are past the limit of {}", graph.nodes.size(), kMaxNodes);
+  const auto is_lacking = [](const Graph::Node& node) { return ops::find_operator(node.op) == nullptr; };
+  if (std::ranges::none_of(graph.nodes, is_lacking)) return;
+  const auto needed = needed_tensors(graph);
+  std::erase_if(graph.nodes, [&](const Graph::Node& node) { return !is_needed(node, needed); });
   std::set<std::string_view> lacking;
   for (const Graph::Node& node : graph.nodes) {
-    if (ops::find_operator(node.op) == nullptr) lacking.insert(node.op);
+    if (is_lacking(node)) lacking.insert(node.op);
   }
   if (!lacking.empty())
     fail<Unsupported>("wgops lacks the operator{} {}", lacking.size() == 1 ? "" : "s",
                       fmt::join(lacking, ", "));
+}
+
+bool any_marked(const std::vector<Id>& ids, const std::vector<bool>& marks) {
+  return std::ranges::any_of(ids, [&](Id id) { return marks[id]; });
+}
+
+}  // namespace
+
+std::vector<Id> Node::all_inputs() const {
+  std::vector<Id> ids = inputs;
+  for (const auto& [operand, id] : host_operands) ids.push_back(id);
+  return ids;
+}
+
+std::vector<bool> Network::drop_unneeded() {
+  std::vector<bool> needed(names.size());
+  for (const Id id : outputs) needed[id] = true;
+  for (const Node& node : std::views::reverse(nodes)) {
+    if (!any_marked(node.outputs, needed)) continue;
+    for (const Id id : node.all_inputs()) needed[id] = true;
+  }
+  std::erase_if(nodes, [&](const Node& node) { return !any_marked(node.outputs, needed); });
+  std::erase_if(constants, [&](const auto& constant) { return !needed[constant.first]; });
+  return needed;
+}
+
+std::vector<bool> Network::read_on_host() const {
+  std::vector<bool> on_host(names.size());
+  for (const Node& node : std::views::reverse(nodes)) {
+    for (const auto& [operand, id] : node.host_operands) {
+      if (!operand->is_scalar) on_host[id] = true;
+    }
+    if (!any_marked(node.outputs, on_host)) continue;
+    for (const Id id : node.read_inputs()) on_host[id] = true;
+  }
+  return on_host;
 }
 
 std::vector<Id> Node::read_inputs() const {
@@ -132,11 +162,13 @@ Network::Network(Graph graph) {
     if (!known.has(input.name) || known.find(input.name) >= constants.size())
       inputs.push_back({input, known.define(input.name)});
   }
-  for (const Graph::Node& given : graph.nodes) {
+  const Id absent = known.define("");
+  constants.emplace_back(absent, std::make_shared<HostTensor>(TensorSpec{DType::float32, {0}}));
+  for (Graph::Node& given : graph.nodes) {
     const ops::Operator& op = ops::get_operator(given.op);
     const std::string& name = given.name.empty() && !given.outputs.empty() ? given.outputs[0] : given.name;
     Node& node = nodes.emplace_back(Node{&op, fmt::format("{} '{}'", op.name(), name), given.attributes});
-    with_context(node.label, [&] { connect(node, given, known); });
+    with_context(node.label, [&] { connect(node, given, known, absent); });
   }
   if (graph.outputs.empty()) fail("the graph has no output");
   if (graph.outputs.size() > ops::kMaxOperands || inputs.size() > ops::kMaxOperands)
@@ -144,7 +176,9 @@ Network::Network(Graph graph) {
                       ops::kMaxOperands);
   for (const std::string& name : graph.outputs)
     outputs.push_back(with_context("outputs", [&] { return known.find(name); }));
-  trace_needs(*this);
+  drop_unneeded();
+  const std::vector<bool> on_host = read_on_host();
+  for (Input& input : inputs) input.on_host = on_host[input.id];
 }
 
 std::vector<std::string> Network::device_input_names() const {

@@ -18,15 +18,19 @@ inline constexpr std::size_t kMaxNodes = 100000;
 using Id = std::size_t;
 
 struct Node {
+  using HostOperand = std::pair<const ops::AttributeInfo*, Id>;
+
   const ops::Operator* op = nullptr;
   std::string label;  ///< "Add 'sum'", for messages
   Attributes attributes;
   std::vector<Id> inputs;
-  std::vector<std::pair<const ops::AttributeInfo*, Id>> host_operands;
+  std::vector<HostOperand> host_operands;
   std::vector<Id> outputs;
 
   /// The inputs whose elements it reads, and its scalars.
   std::vector<Id> read_inputs() const;
+  /// Its inputs and its host operands.
+  std::vector<Id> all_inputs() const;
 };
 
 struct Input : Graph::Input {
@@ -34,13 +38,16 @@ struct Input : Graph::Input {
   bool on_host = false;  ///< planning needs its values
 };
 
-/// Throws Unsupported, listing every operator that wgops lacks.
-void check_operators(const Graph& graph);
-
 /// A graph that was checked, with its names resolved and without the nodes that no output needs.
 struct Network {
+  Network() = default;
+  /// Throws Unsupported, listing them all, if the outputs need operators that wgops lacks.
   explicit Network(Graph graph);
 
+  /// Drops the nodes and the constants that no output needs. Returns which tensors are needed.
+  std::vector<bool> drop_unneeded();
+  /// For each tensor, whether its values reach an operand that the host reads.
+  std::vector<bool> read_on_host() const;
   /// For a copy that will change.
   void renew_serial();
 
@@ -48,6 +55,7 @@ struct Network {
   std::vector<std::string> names;
   std::vector<Input> inputs;  ///< an input that has a constant is only that
   std::vector<std::pair<Id, std::shared_ptr<const HostTensor>>> constants;
+  std::vector<std::pair<Id, TensorSpec>> weights;  ///< constants that only the device holds
   std::vector<Node> nodes;
   std::vector<Id> outputs;
 

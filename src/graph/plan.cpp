@@ -10,7 +10,8 @@ namespace {
 
 using fusion::Value;
 
-/// The kernel that a tensor flows into, named by the tensor that the kernel stores.
+/// The kernel that a tensor flows into, named by the tensor that the kernel stores, or by a number past
+/// the tensors' if it is a node's own.
 struct Flow {
   std::optional<Id> into;
   bool forks = false;  ///< into several, which would each compute it
@@ -28,8 +29,9 @@ std::vector<Flow> trace_flows(const Network& network, const Resolved& resolved) 
     const Node& node = network.nodes[i];
     const auto used = std::ranges::find_if(node.outputs, [&](Id id) { return flows[id].into.has_value(); });
     if (!resolved.requests[i] || used == node.outputs.end()) continue;
-    const Id kernel = flows[*used].forks ? *used : *flows[*used].into;
-    for (const Id id : node.read_inputs()) flows[id].join(node.op->reads_memory ? id : kernel);
+    Id kernel = flows[*used].forks ? *used : *flows[*used].into;
+    if (node.op->has_kernel) kernel = flows.size() + i;
+    for (const Id id : node.read_inputs()) flows[id].join(kernel);
   }
   return flows;
 }
@@ -42,7 +44,19 @@ class GraphLowering {
         fuser_(fuser),
         flows_(trace_flows(network, resolved)),
         values_(network.names.size()) {
-    for (std::size_t i = 0; i < network.outputs.size(); ++i) outputs_.emplace(network.outputs[i], i);
+    const kernels::Planner& planner = *fuser.planner();
+    std::map<int, std::size_t> sharing;
+    for (std::size_t i = 0; i < network.outputs.size(); ++i) {
+      outputs_.emplace(network.outputs[i], i);
+      ++sharing[planner.output_buffer(i)];
+    }
+    for (std::size_t i = 0; i < network.outputs.size(); ++i)
+      alone_.push_back(sharing[planner.output_buffer(i)] == 1);
+    for (std::size_t i = 0; i < network.weights.size(); ++i) {
+      const auto& [id, spec] = network.weights[i];
+      values_[id] = fusion::loaded(kernels::Planner::weight(i, spec), spec.shape);
+    }
+    fuses_ = planner.tunable("FUSE", 1) == 1;
   }
 
   void run(ops::Values inputs) {
@@ -72,14 +86,17 @@ class GraphLowering {
     for (const auto& [operand, id] : node.host_operands) {
       if (!resolved_.tensors[id].data) call.scalars.emplace(operand->name, value(id));
     }
+    // A producer's epilogue must cover its whole result, so that is stored before it is cut into parts.
+    if (node.op->outputs[0].repeats && fuser_.awaits_producer(call.inputs[0]))
+      call.inputs[0] = fuser_.keep(call.inputs[0]);
     ops::Values results = node.op->lower(call);
-    const bool fuses = fuser_.planner().tunable("FUSE", 1) == 1;
-    for (std::size_t i = 0; i < results.size(); ++i) {
+    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       const Id id = node.outputs[i];
       Value& result = values_[id].emplace(std::move(results[i]));
       fuser_.end_node(result);
-      const bool kept = flows_[id].into && (!fuses || (flows_[id].forks && !fuser_.cheap(result)));
-      if (kept && !outputs_.contains(id) && result.spec.elements() > 0) result = fuser_.materialize(result);
+      const bool kept = flows_[id].into && (!fuses_ || (flows_[id].forks && !fuser_.cheap(result)));
+      if (kept && !outputs_.contains(id) && result.spec.elements() > 0)
+        result = fuses_ ? fuser_.keep(result) : fuser_.materialize(result);
     }
     store_outputs(node.outputs);
   }
@@ -92,7 +109,7 @@ class GraphLowering {
   /// Stores those of the tensors that are outputs. Later nodes then read the output, unless it shares its
   /// buffer with another, which they might write.
   void store_outputs(const std::vector<Id>& ids) {
-    const kernels::Planner& planner = fuser_.planner();
+    const kernels::Planner& planner = *fuser_.planner();
     std::vector<std::pair<Value, kernels::View>> results;
     for (const Id id : ids) {
       for (auto [entry, end] = outputs_.equal_range(id); entry != end; ++entry)
@@ -101,10 +118,7 @@ class GraphLowering {
     }
     fuser_.store(results);
     for (const auto& [result, output] : results) {
-      std::size_t sharing = 0;
-      for (std::size_t i = 0; i < network_.outputs.size(); ++i)
-        sharing += planner.same_buffer(output.slot, planner.output(i).slot) ? 1 : 0;
-      if (sharing == 1)
+      if (alone_[output.slot.index])
         values_[network_.outputs[output.slot.index]] = fusion::loaded(output, result.spec.shape);
     }
   }
@@ -115,6 +129,8 @@ class GraphLowering {
   std::vector<Flow> flows_;
   std::vector<std::optional<Value>> values_;
   std::multimap<Id, std::size_t> outputs_;  ///< those still to store, with their positions
+  std::vector<bool> alone_;                 ///< for each output, whether it has its buffer to itself
+  bool fuses_ = true;
 };
 
 std::uint64_t unfused_bytes(const Network& network, const Resolved& resolved) {
@@ -132,7 +148,11 @@ std::uint64_t unfused_bytes(const Network& network, const Resolved& resolved) {
 }  // namespace
 
 kernels::Plan make_plan(const Network& network, const Request& request, const kernels::Target& target) {
-  const Resolved resolved = resolve(network, request);
+  return make_plan(network, request, resolve(network, request), target);
+}
+
+kernels::Plan make_plan(const Network& network, const Request& request, const Resolved& resolved,
+                        const kernels::Target& target) {
   const ops::Signature signature{request.inputs, resolved.outputs, network.device_input_names(),
                                  network.output_names()};
   kernels::Plan plan = plan_placed(signature, target, [&](fusion::Fuser& fuser, ops::Values inputs) {

@@ -18,8 +18,16 @@ struct Resolved {
 /// `request` holds the inputs as `Network::device_input_names` says. Its `outputs` are checked if it has any.
 Resolved resolve(const Network& network, const Request& request);
 
+/// Fills in what is known of the node's outputs. Returns its request, or nothing if the host has computed it.
+std::optional<Request> resolve_node(const Network& network, const Node& node,
+                                    std::vector<TensorInfo>& tensors);
+/// The spec of each tensor that depends on constants alone.
+std::vector<std::optional<TensorSpec>> constant_specs(const Network& network);
+
 /// Pure, and safe to call from any thread.
 kernels::Plan make_plan(const Network& network, const Request& request, const kernels::Target& target);
+kernels::Plan make_plan(const Network& network, const Request& request, const Resolved& resolved,
+                        const kernels::Target& target);
 
 /// Whether the call only renames a dense input, and leaves its output to the device.
 inline bool shares_input(const Network* network, const Request& request, const kernels::Target& target) {

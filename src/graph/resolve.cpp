@@ -17,9 +17,17 @@ bool fold(const Node& node, const Request& request, std::vector<TensorInfo>& ten
     for (const Id id : node.outputs) tensors[id].data = std::make_shared<const HostTensor>(tensors[id].spec);
     return true;
   }
-  if (!std::ranges::all_of(request.outputs, small) || !std::ranges::all_of(node.read_inputs(), known))
+  if (!node.op->folds || !std::ranges::all_of(request.outputs, small) ||
+      !std::ranges::all_of(node.read_inputs(), known))
     return false;
 
+  // These are half of the arithmetic on shapes, and need no expression.
+  if (node.op->reshapes) {
+    const auto renamed = std::make_shared<HostTensor>(*tensors[node.inputs[0]].data);
+    renamed->spec = request.outputs[0];
+    tensors[node.outputs[0]].data = renamed;
+    return true;
+  }
   fusion::HostEvaluator host;
   ops::Call call{request, host};
   for (const Id id : node.inputs)
@@ -30,22 +38,41 @@ bool fold(const Node& node, const Request& request, std::vector<TensorInfo>& ten
     if (!result) return false;
     results.push_back(std::move(*result));
   }
-  for (std::size_t i = 0; i < results.size(); ++i)
+  for (std::size_t i = 0; i < node.outputs.size(); ++i)
     tensors[node.outputs[i]].data = std::make_shared<const HostTensor>(std::move(results[i]));
   return true;
 }
 
 }  // namespace
 
+std::optional<Request> resolve_node(const Network& network, const Node& node,
+                                    std::vector<TensorInfo>& tensors) {
+  Request request = node_request(network, node, tensors);
+  for (std::size_t i = 0; i < node.outputs.size(); ++i) tensors[node.outputs[i]].spec = request.outputs[i];
+  if (with_context(node.label, [&] { return fold(node, request, tensors); })) return {};
+  return request;
+}
+
+std::vector<std::optional<TensorSpec>> constant_specs(const Network& network) {
+  std::vector<TensorInfo> tensors(network.names.size());
+  std::vector<std::optional<TensorSpec>> specs(tensors.size());
+  for (const auto& [id, tensor] : network.constants) {
+    tensors[id] = {tensor->spec, tensor};
+    specs[id] = tensor->spec;
+  }
+  for (const Node& node : network.nodes) {
+    if (!std::ranges::all_of(node.all_inputs(), [&](Id id) { return specs[id].has_value(); })) continue;
+    resolve_node(network, node, tensors);
+    for (const Id id : node.outputs) specs[id] = tensors[id].spec;
+  }
+  return specs;
+}
+
 Resolved resolve(const Network& network, const Request& request) {
   Resolved resolved{given_tensors(network, request)};
-  for (const Node& node : network.nodes) {
-    Request own = node_request(network, node, resolved.tensors);
-    for (std::size_t i = 0; i < node.outputs.size(); ++i)
-      resolved.tensors[node.outputs[i]].spec = own.outputs[i];
-    resolved.requests.push_back(fold(node, own, resolved.tensors) ? std::nullopt
-                                                                  : std::optional(std::move(own)));
-  }
+  resolved.requests.reserve(network.nodes.size());
+  for (const Node& node : network.nodes)
+    resolved.requests.push_back(resolve_node(network, node, resolved.tensors));
   for (const Id id : network.outputs) resolved.outputs.push_back(resolved.tensors[id].spec);
   if (!request.outputs.empty() && request.outputs.size() != resolved.outputs.size())
     fail("got {} outputs, but the model has {}", request.outputs.size(), network.output_names());

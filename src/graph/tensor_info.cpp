@@ -1,6 +1,5 @@
 // What a run's inputs tell of a network's tensors.
 #include <algorithm>
-#include <map>
 
 #include "core/fail.hpp"
 #include "core/shape.hpp"
@@ -20,23 +19,13 @@ std::string declaration_text(const Input& input) {
   return fmt::format("{}[{}]", dtype_name(input.dtype), fmt::join(extents, ", "));
 }
 
-/// Each symbol's extent, and the input that gave it.
-using Symbols = std::map<std::string_view, std::pair<std::int64_t, std::string_view>>;
-
-void check_declared(const Input& input, const TensorSpec& spec, Symbols& symbols) {
+/// A name may stand for two extents, as exporters use them and ONNX Runtime allows.
+void check_declared(const Input& input, const TensorSpec& spec) {
   const auto suits = [](const Dimension& dimension, std::int64_t extent) {
     return std::holds_alternative<std::string>(dimension) || std::get<std::int64_t>(dimension) == extent;
   };
   if (spec.dtype != input.dtype || (input.shape && !std::ranges::equal(*input.shape, spec.shape, suits)))
     fail("input '{}' is {}, but the model declares {}", input.name, to_string(spec), declaration_text(input));
-  for (std::size_t axis = 0; input.shape && axis < spec.shape.size(); ++axis) {
-    const auto* symbol = std::get_if<std::string>(&(*input.shape)[axis]);
-    if (symbol == nullptr || symbol->empty()) continue;
-    const auto& [extent, giver] = symbols.try_emplace(*symbol, spec.shape[axis], input.name).first->second;
-    if (extent != spec.shape[axis])
-      fail("input '{}' is {}, but '{}' has made {} equal {}", input.name, to_string(spec), giver, *symbol,
-           extent);
-  }
 }
 
 /// The numbers in the declared shape, where that is fixed, and otherwise as a scalar or a list.
@@ -64,8 +53,7 @@ HostTensor host_input(const Input& input, const Attributes& values) {
 }  // namespace
 
 void check_host_input(const Input& input, const TensorSpec& spec) {
-  Symbols unused;
-  check_declared(input, spec, unused);
+  check_declared(input, spec);
   if (spec.elements() > ops::kMaxHostOperandElements)
     fail<Unsupported>("input '{}' is {}, but the host must read it, and reads {} numbers at most", input.name,
                       to_string(spec), ops::kMaxHostOperandElements);
@@ -81,13 +69,13 @@ std::vector<TensorInfo> given_tensors(const Network& network, const Request& req
   }
   std::vector<TensorInfo> tensors(network.names.size());
   for (const auto& [id, tensor] : network.constants) tensors[id] = {tensor->spec, tensor};
-  Symbols symbols;
+  for (const auto& [id, spec] : network.weights) tensors[id] = {spec};
   auto spec = request.inputs.begin();
   for (const Input& input : network.inputs) {
     TensorInfo& info = tensors[input.id];
     if (input.on_host) info.data = std::make_shared<const HostTensor>(host_input(input, request.attributes));
     info.spec = input.on_host ? info.data->spec : *spec++;
-    check_declared(input, info.spec, symbols);
+    check_declared(input, info.spec);
   }
   return tensors;
 }

@@ -50,9 +50,9 @@ struct Target {
   Features features = {};
 };
 
-/// Scratch is one buffer, shared with no operand. Each temporary and each constant is a buffer of its own, of
-/// whole 16 bytes. `table` is the dispatch's own `table`.
-enum class SlotKind { input, output, scratch, table, temporary, constant };
+/// Scratch is one buffer, shared with no operand. Each temporary, constant and weight is a buffer of its own,
+/// of whole 16 bytes. `table` is the dispatch's own `table`.
+enum class SlotKind { input, output, scratch, table, temporary, constant, weight };
 
 std::string_view slot_name(SlotKind kind);
 

@@ -97,7 +97,7 @@ Plan Planner::finish() && {
 }
 
 std::string_view slot_name(SlotKind kind) {
-  constexpr std::array kNames{"input", "output", "scratch", "table", "temporary", "constant"};
+  constexpr std::array kNames{"input", "output", "scratch", "table", "temporary", "constant", "weight"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
@@ -130,6 +130,10 @@ View Planner::constant(std::shared_ptr<const HostTensor> tensor) {
       view_of({SlotKind::constant, static_cast<std::uint32_t>(plan_.constants.size())}, tensor->spec, {});
   plan_.constants.push_back(std::move(tensor));
   return view;
+}
+
+View Planner::weight(std::size_t index, const TensorSpec& spec) {
+  return view_of({SlotKind::weight, static_cast<std::uint32_t>(index)}, spec, {});
 }
 
 View Planner::allocate(const Shape& shape, DType dtype) {

@@ -26,10 +26,13 @@ class Planner {
   /// In the operand's own shape.
   const View& input(std::size_t index) const { return inputs_[index]; }
   const View& output(std::size_t index) const { return outputs_[index]; }
+  /// Outputs with equal numbers share a buffer.
+  int output_buffer(std::size_t index) const { return target_.outputs[index].buffer; }
   /// Makes the kernels read another place in the input's stead.
   void redirect_input(std::size_t index, View view) { inputs_[index] = std::move(view); }
 
   const Limits& limits() const { return target_.limits; }
+  const Features& features() const { return target_.features; }
   bool prepared() const { return target_.prepared; }
 
   /// Begins a stage, and settles its variant: the caller's, else the tuning's, else the first candidate.
@@ -44,6 +47,8 @@ class Planner {
   /// A dense tensor in a buffer that others have before its first use and after its last.
   View temporary(const TensorSpec& spec);
   View constant(std::shared_ptr<const HostTensor> tensor);
+  /// One of the tensors that a loaded model keeps on the device.
+  static View weight(std::size_t index, const TensorSpec& spec);
   /// A dense tensor in the scratch buffer.
   View allocate(const Shape& shape, DType dtype);
   /// What `allocate` can still give.

@@ -1,6 +1,7 @@
 #include "kernels/temporaries.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -54,8 +55,23 @@ void share_temporaries(Plan& plan) {
       }
     }
   }
-  plan.temporaries.resize(buffers.size());
-  std::ranges::transform(buffers, plan.temporaries.begin(), &SharedBuffer::bytes);
+
+  // The largest first, so that the plans of one model can share buffers by position.
+  std::vector<std::uint32_t> order(buffers.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{},
+                           [&](std::uint32_t number) { return buffers[number].bytes; });
+  std::vector<std::uint32_t> places(order.size());
+  plan.temporaries.clear();
+  for (const std::uint32_t number : order) {
+    places[number] = static_cast<std::uint32_t>(plan.temporaries.size());
+    plan.temporaries.push_back(buffers[number].bytes);
+  }
+  for (Dispatch& dispatch : plan.dispatches) {
+    for (Binding& binding : dispatch.bindings) {
+      if (binding.slot.kind == SlotKind::temporary) binding.slot.index = places[binding.slot.index];
+    }
+  }
 }
 
 }  // namespace wgops::kernels

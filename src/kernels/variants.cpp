@@ -13,6 +13,21 @@ const std::vector<Variant>& all_variants() {
     const Tunable tile_bytes{"TILE_BYTES", {3072, 5120, 7168, 9216, 15360}};
     const Tunable read_bytes{"READ_BYTES", {4, 8, 16}};
     const Tunable order{"ORDER", {0, 1}};
+    const Tunable team{"TEAM", {1, 2, 4, 8, 16, 32, 64, 128, 256}};
+    const Tunable splits{"SPLITS", {1, 2, 3, 4, 6, 8, 16, 32, 64, 256}};
+    const Tunable unroll{"UNROLL", {1, 2, 4}};
+    const Tunable subgroups{"SUBGROUPS", {0, 1}};
+    const std::vector<Tunable> tiles{size,
+                                     bake,
+                                     {"TILE_ROWS", {8, 16, 32, 64, 128, 256}},
+                                     {"TILE_COLUMNS", {8, 16, 32, 64, 128, 256}},
+                                     {"BLOCK_ROWS", {4, 8, 16}},
+                                     {"BLOCK_COLUMNS", {4, 8}},
+                                     {"TILE_DEPTH", {8, 16, 32, 64}},
+                                     {"SLICES", {1, 2, 4, 8}},
+                                     {"BUFFERS", {1, 2}}};
+    std::vector<Tunable> split_tiles = tiles;
+    split_tiles.push_back(splits);
     return std::vector<Variant>{
         {"map_runs",
          "16 output bytes an invocation, each operand read as one or two runs",
@@ -52,6 +67,21 @@ const std::vector<Variant>& all_variants() {
          "one output word an invocation, each element filtered alone",
          {size, native_half}},
         {"resample_passes", "a few axes at a time, through float32 scratch", {size, bake, native_half}},
+        {"reduce_rows",
+         "a team of invocations for each row, or for each segment of a long one",
+         {size, bake, team, splits, unroll, subgroups}},
+        {"reduce_columns",
+         "a few columns an invocation, walking down them",
+         {size, bake, team, splits, unroll, subgroups, {"STRETCH", {4, 8, 32, 128}}}},
+        {"normalize_rows",
+         "a workgroup folds its rows and then writes them",
+         {size, bake, team, unroll, subgroups}},
+        {"normalize_passes", "a reduction, and then a map", {size, bake, team, splits, unroll, subgroups}},
+        {"matmul_tiled", "blocks of sums in registers, fed through workgroup memory", tiles},
+        {"matmul_split", "as matmul_tiled, with each sum split among workgroups", split_tiles},
+        {"matmul_stream",
+         "a reduction of the elementwise product",
+         {size, bake, team, splits, unroll, subgroups}},
     };
   }();
   return variants;

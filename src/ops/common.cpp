@@ -41,9 +41,32 @@ void check_same_dtype(const Request& request) {
   for (std::size_t i = 1; i < request.inputs.size(); ++i) {
     if (request.inputs[i].dtype == request.inputs[0].dtype) continue;
     const std::vector<Operand>& operands = get_operator(request.op).inputs;
+    if (operand_at(operands, i).optional && !is_given(request, i)) continue;
     fail("{} is {}, but {} is {}", operand_name(operands, 0), dtype_name(request.inputs[0].dtype),
          operand_name(operands, i), dtype_name(request.inputs[i].dtype));
   }
+}
+
+void check_float(const Request& request, std::size_t input) {
+  const DType dtype = request.inputs[input].dtype;
+  if (is_float(dtype) && dtype != DType::float64) return;
+  const std::string name = operand_name(get_operator(request.op).inputs, input);
+  if (dtype != DType::float64) fail("{} is {}, but the dtypes are {}", name, dtype_name(dtype), kFloatDTypes);
+  fail<Unsupported>("{} is float64, which WebGPU has no arithmetic for: Cast it to float32", name);
+}
+
+void check_shape(const Request& request, std::size_t input, const Shape& shape) {
+  if (input >= request.inputs.size() || request.inputs[input].shape == shape) return;
+  const Operand& operand = get_operator(request.op).inputs[input];
+  if (operand.optional && !is_given(request, input)) return;
+  fail("{} is {}, but its shape must be {}", operand.name, to_string(request.inputs[input]), shape);
+}
+
+void check_broadcasts(const Request& request, std::size_t input, const Shape& shape) {
+  if (input >= request.inputs.size() || broadcast_shapes(request.inputs[input].shape, shape) == shape) return;
+  const Operand& operand = get_operator(request.op).inputs[input];
+  if (operand.optional && !is_given(request, input)) return;
+  fail("{} is {}, which does not broadcast to {}", operand.name, to_string(request.inputs[input]), shape);
 }
 
 std::size_t resolve_axis(std::string_view name, std::int64_t axis, std::size_t rank) {
@@ -55,7 +78,9 @@ std::size_t resolve_axis(std::string_view name, std::int64_t axis, std::size_t r
 std::vector<std::size_t> resolve_axes(std::string_view name, const Ints& axes, std::size_t rank) {
   std::vector<std::size_t> positions;
   for (const std::int64_t axis : axes) {
-    const std::size_t position = resolve_axis(fmt::format("one of {} {}", name, axes), axis, rank);
+    const bool valid = axis >= -static_cast<std::int64_t>(rank) && axis < static_cast<std::int64_t>(rank);
+    const std::size_t position =
+        resolve_axis(valid ? "" : fmt::format("one of {} {}", name, axes), axis, rank);
     if (std::ranges::count(positions, position) > 0) fail("{} {} names axis {} twice", name, axes, position);
     positions.push_back(position);
   }
@@ -96,6 +121,17 @@ std::optional<fusion::Value> scalar_operand(const Call& call, std::string_view n
 
 fusion::Value float_constant(double value) {
   return fusion::filled({DType::float32}, encode(DType::float32, value));
+}
+
+Value compute(fusion::Lowering& lowering, std::string_view function, DType dtype, Values arguments) {
+  TensorSpec result{dtype};
+  for (const Value& argument : arguments)
+    result.shape = broadcast_shapes(result.shape, argument.spec.shape).value();
+  return apply(lowering, function, result, std::move(arguments));
+}
+
+Value as_dtype(fusion::Lowering& lowering, const Value& value, DType dtype) {
+  return value.spec.dtype == dtype ? value : cast(lowering, value, dtype);
 }
 
 }  // namespace wgops::ops

@@ -17,8 +17,10 @@ kernels::Plan make_plan(const Request& request, const kernels::Target& target) {
 
   const auto lower = [&](fusion::Fuser& fuser, Values inputs) {
     std::vector<std::pair<fusion::Value, kernels::View>> results;
-    for (fusion::Value& result : op.lower({full, fuser, std::move(inputs)}))
-      results.emplace_back(std::move(result), fuser.planner().output(results.size()));
+    for (fusion::Value& result : op.lower({full, fuser, std::move(inputs)})) {
+      if (results.size() < full.outputs.size())
+        results.emplace_back(std::move(result), fuser.planner()->output(results.size()));
+    }
     fuser.store(results);
   };
   return with_context(op.name(), [&] { return plan_placed(signature, target, lower); });

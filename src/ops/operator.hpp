@@ -23,6 +23,8 @@ struct Operand {
   std::string_view summary;
   bool repeats = false;    ///< there are one or more, NAME_0 and so on, and no other operand
   bool spec_only = false;  ///< its elements are not read
+  /// Such inputs and outputs come last. An input that is left out before one that is given has the shape [0].
+  bool optional = false;
 };
 
 struct AttributeInfo {
@@ -33,6 +35,13 @@ struct AttributeInfo {
   bool gives_dtype = false;  ///< such an operand whose dtype becomes the attribute `dtype`
 };
 
+/// False for an optional input that was left out.
+inline bool is_given(const Request& request, std::size_t input) {
+  return input < request.inputs.size() && request.inputs[input].shape != Shape{0};
+}
+/// How many of the operands are not optional.
+std::size_t count_required(std::span<const Operand> operands);
+
 /// A valid request, with `outputs` filled in, and its operands.
 struct Call {
   const Request& request;
@@ -40,6 +49,10 @@ struct Call {
   std::vector<fusion::Value> inputs;
   std::map<std::string_view, fusion::Value> scalars = {};  ///< those that are no attribute
 
+  /// Null for an optional input that was left out.
+  const fusion::Value* input(std::size_t position) const {
+    return is_given(request, position) ? &inputs[position] : nullptr;
+  }
   const TensorSpec& result() const { return request.outputs[0]; }
 };
 
@@ -57,13 +70,15 @@ struct Operator {
   std::vector<std::string_view> variants = {"map_runs", "map_gather"};
 
   /// Both are called with the right number of valid inputs and with known attribute names only.
+  /// It gives the optional outputs too.
   std::function<Specs(const Request&)> infer;
-  /// Not called if every output is empty.
+  /// Not called if every output is empty. Values past the request's outputs are dropped.
   std::function<Values(const Call&)> lower;
 
-  bool in_place = false;      ///< the output may be the very same tensor as an input
-  bool reshapes = false;      ///< the output is the first input's bytes
-  bool reads_memory = false;  ///< no arithmetic fuses into its loads
+  bool in_place = false;    ///< the output may be the very same tensor as an input
+  bool reshapes = false;    ///< the output is the first input's bytes
+  bool has_kernel = false;  ///< its inputs flow into a kernel of its own, not into that of its result
+  bool folds = true;        ///< the host can evaluate it on a few numbers
 
   /// "Tile".
   std::string_view name() const { return id.substr(id.rfind('.') + 1); }

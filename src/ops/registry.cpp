@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cctype>
+#include <unordered_map>
 
 #include "core/attributes.hpp"
 #include "core/fail.hpp"
@@ -12,6 +13,9 @@
   X(cast_operators)        \
   X(concat_operators)      \
   X(gather_operators)      \
+  X(matmul_operators)      \
+  X(normalize_operators)   \
+  X(reduce_operators)      \
   X(pad_operators)         \
   X(trilu_operators)       \
   X(elementwise_operators) \
@@ -30,21 +34,36 @@ WGOPS_FILES(WGOPS_DECLARE)
 
 namespace {
 
+std::string lower_case(std::string_view text) {
+  std::string result(text);
+  std::ranges::transform(result, result.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return result;
+}
+
 struct Registry {
   Registry() {
 #define WGOPS_ADD(name) std::ranges::move(name(), std::back_inserter(operators));
     WGOPS_FILES(WGOPS_ADD)
-    for (const Operator& op : operators) sorted.push_back(&op);
+    for (Operator& op : operators) {
+      if (count_required(op.outputs) < op.outputs.size())
+        op.attributes.push_back(
+            {"num_outputs",
+             "integer: how many of the outputs to give (default: those that are not optional)"});
+      sorted.push_back(&op);
+      by_name.emplace(lower_case(op.id), &op);
+      by_name.emplace(lower_case(op.name()), &op);
+    }
     std::ranges::sort(sorted, {}, &Operator::name);
   }
 
   Operators operators;
   std::vector<const Operator*> sorted;
+  std::unordered_map<std::string, const Operator*> by_name;
 };
 
-bool same_letters(std::string_view a, std::string_view b) {
-  return std::ranges::equal(
-      a, b, [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); });
+const Registry& registry() {
+  static const Registry all;
+  return all;
 }
 
 template <class Named>
@@ -59,11 +78,11 @@ void check_operands(std::string_view what, const std::vector<Operand>& operands,
   if (!operands.empty() && operands[0].repeats) {
     if (specs.empty() || specs.size() > kMaxOperands)
       fail("got {} {}, but takes from 1 to {}", specs.size(), what, kMaxOperands);
-  } else if (specs.size() != operands.size()) {
+  } else if (specs.size() < count_required(operands) || specs.size() > operands.size()) {
     fail("got {} {}, but takes {}", specs.size(), what, names(operands));
   }
   for (std::size_t i = 0; i < specs.size(); ++i)
-    with_context(operand_name(operands, i), [&] { return specs[i].bytes(); });
+    with_context([&] { return operand_name(operands, i); }, [&] { return specs[i].bytes(); });
 }
 
 }  // namespace
@@ -77,6 +96,14 @@ Specs infer_unlabelled(const Operator& op, const Request& request) {
     }
   }
   std::vector<TensorSpec> outputs = op.infer(request);
+  if (const auto required = static_cast<std::int64_t>(count_required(op.outputs));
+      required < std::ssize(op.outputs)) {
+    const std::int64_t count = get_int(request.attributes, "num_outputs")
+                                   .value_or(std::max<std::int64_t>(std::ssize(request.outputs), required));
+    if (count < required || count > std::ssize(outputs))
+      fail("{} outputs are asked for, but it gives from {} to {}", count, required, outputs.size());
+    outputs.resize(count);
+  }
   check_operands("outputs", op.outputs, outputs);
   if (!request.outputs.empty() && request.outputs.size() != outputs.size())
     fail("{} outputs are declared, but there are {}", request.outputs.size(), outputs.size());
@@ -89,9 +116,10 @@ Specs infer_unlabelled(const Operator& op, const Request& request) {
   return outputs;
 }
 
-std::span<const Operator* const> all_operators() {
-  static const Registry registry;
-  return registry.sorted;
+std::span<const Operator* const> all_operators() { return registry().sorted; }
+
+std::size_t count_required(std::span<const Operand> operands) {
+  return std::ranges::count(operands, false, &Operand::optional);
 }
 
 const Operand& operand_at(std::span<const Operand> operands, std::size_t position) {
@@ -104,10 +132,8 @@ std::string operand_name(std::span<const Operand> operands, std::size_t position
 }
 
 const Operator* find_operator(std::string_view name) {
-  for (const Operator* op : all_operators()) {
-    if (same_letters(name, op->id) || same_letters(name, op->name())) return op;
-  }
-  return nullptr;
+  const auto found = registry().by_name.find(lower_case(name));
+  return found == registry().by_name.end() ? nullptr : found->second;
 }
 
 const Operator& get_operator(std::string_view name) {

@@ -1,6 +1,7 @@
 #include "runtime/adapter.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cctype>
 #include <charconv>
@@ -28,11 +29,18 @@ std::string backend_name(WGPUBackendType backend) {
 }
 
 /// The optional features that matter to compute shaders.
+std::array<std::pair<WGPUFeatureName, std::string_view>, 3> optional_features() {
+  return {{{WGPUFeatureName_ShaderF16, "shader-f16"},
+           {native::subgroups_feature(), "subgroups"},
+           {WGPUFeatureName_TimestampQuery, "timestamp-query"}}};
+}
+
 template <class Handle>
 std::vector<std::string> feature_names(Handle handle, WGPUBool (*has)(Handle, WGPUFeatureName)) {
   std::vector<std::string> names;
-  if (has(handle, WGPUFeatureName_ShaderF16) != 0) names.emplace_back("shader-f16");
-  if (has(handle, WGPUFeatureName_TimestampQuery) != 0) names.emplace_back("timestamp-query");
+  for (const auto& [feature, name] : optional_features()) {
+    if (has(handle, feature) != 0) names.emplace_back(name);
+  }
   return names;
 }
 
@@ -126,13 +134,15 @@ Owned<WGPUDevice> request_device(const Adapter& adapter, const DeviceOptions& op
   WGPULimits limits{};
   wgpuAdapterGetLimits(adapter.handle.get(), &limits);
   if (options.limits) limits = held_limits(adapter.info.limits, *options.limits);
-  const WGPUFeatureName timestamps = WGPUFeatureName_TimestampQuery;
-  const bool timed =
-      options.optional_features && wgpuAdapterHasFeature(adapter.handle.get(), timestamps) != 0;
+  std::vector<WGPUFeatureName> features;
+  for (const auto& [feature, name] : optional_features()) {
+    if (options.optional_features && wgpuAdapterHasFeature(adapter.handle.get(), feature) != 0)
+      features.push_back(feature);
+  }
 
   const WGPUDeviceDescriptor descriptor{
-      .requiredFeatureCount = timed ? 1U : 0U,
-      .requiredFeatures = &timestamps,
+      .requiredFeatureCount = features.size(),
+      .requiredFeatures = features.data(),
       .requiredLimits = &limits,
       .deviceLostCallbackInfo = {.mode = WGPUCallbackMode_AllowSpontaneous,
                                  .callback =
@@ -175,6 +185,12 @@ std::unique_ptr<Gpu> make_gpu(Owned<WGPUDevice> device, AdapterInfo info, std::s
 }
 
 }  // namespace
+
+kernels::Features features_of(const AdapterInfo& adapter) {
+  const auto has = [&](std::string_view name) { return std::ranges::count(adapter.features, name) > 0; };
+  // Packed dot products are a part of the language that wgpu-native always has.
+  return {.shader_f16 = has("shader-f16"), .subgroups = has("subgroups"), .packed_dot_products = true};
+}
 
 std::unique_ptr<Gpu> open_gpu(const DeviceOptions& options) {
   const Adapter adapter = choose_adapter(options.adapter);

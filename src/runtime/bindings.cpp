@@ -7,30 +7,47 @@
 namespace wgops::runtime {
 namespace {
 
+/// Its position in `Operands::buffers`. Nothing for a table or a weight.
+std::optional<std::size_t> position_of(kernels::Slot slot, const kernels::Plan& plan,
+                                       const Operands& operands) {
+  const std::size_t temporaries = operands.input_count + plan.outputs.size();
+  switch (slot.kind) {
+    case kernels::SlotKind::input:
+      return slot.index;
+    case kernels::SlotKind::output:
+      return operands.input_count + slot.index;
+    case kernels::SlotKind::temporary:
+      return temporaries + slot.index;
+    case kernels::SlotKind::constant:
+      return temporaries + plan.temporaries.size() + slot.index;
+    case kernels::SlotKind::scratch:
+      return operands.buffers.size() - 1;
+    default:
+      return {};
+  }
+}
+
 WGPUBindGroupEntry resolve(const kernels::Binding& binding, const kernels::Plan& plan,
                            const Program::Step& step, const Operands& operands) {
-  const auto in = [&](const std::shared_ptr<Buffer>& buffer, std::uint64_t start) {
-    const Stretch stretch = buffer->at(start + binding.offset);
-    return WGPUBindGroupEntry{.buffer = stretch.handle, .offset = stretch.offset, .size = binding.size};
-  };
-  const auto& buffers = operands.buffers;
-  const std::size_t temporaries = operands.input_count + plan.outputs.size();
-  switch (binding.slot.kind) {
-    case kernels::SlotKind::input:
-      return in(buffers.at(binding.slot.index), 0);
-    case kernels::SlotKind::output:
-      return in(buffers.at(operands.input_count + binding.slot.index), 0);
-    case kernels::SlotKind::temporary:
-      return in(buffers.at(temporaries + binding.slot.index), 0);
-    case kernels::SlotKind::constant:
-      return in(buffers.at(temporaries + plan.temporaries.size() + binding.slot.index), 0);
-    case kernels::SlotKind::scratch:
-      return in(buffers.back(), operands.scratch_offset);
-    case kernels::SlotKind::table:
-      break;
-  }
-  return {
-      .buffer = step.constants->get(), .offset = step.table_offset + binding.offset, .size = binding.size};
+  if (binding.slot.kind == kernels::SlotKind::table)
+    return {
+        .buffer = step.constants->get(), .offset = step.table_offset + binding.offset, .size = binding.size};
+  const std::optional<std::size_t> position = position_of(binding.slot, plan, operands);
+  const Buffer& buffer =
+      position ? *operands.buffers.at(*position) : *operands.weights->at(binding.slot.index);
+  const Stretch stretch = buffer.at(
+      binding.offset + (binding.slot.kind == kernels::SlotKind::scratch ? operands.scratch_offset : 0));
+  return {.buffer = stretch.handle, .offset = stretch.offset, .size = binding.size};
+}
+
+/// Whether a dispatch binds the very buffers that it did in `earlier`.
+bool binds_alike(const kernels::Dispatch& dispatch, const Operands& operands, const BoundProgram& earlier) {
+  return earlier.scratch_offset == operands.scratch_offset &&
+         std::ranges::all_of(dispatch.bindings, [&](const kernels::Binding& binding) {
+           const std::optional<std::size_t> position =
+               position_of(binding.slot, earlier.program->plan, operands);
+           return !position || operands.buffers[*position]->id == earlier.buffer_ids[*position];
+         });
 }
 
 Owned<WGPUBindGroup> create_group(const Gpu& gpu, const Program& program, std::size_t index,
@@ -74,12 +91,19 @@ std::shared_ptr<const BoundProgram> Bindings::bind(const std::shared_ptr<const P
   const std::string_view key(reinterpret_cast<const char*>(key_.data()), key_.size() * sizeof(std::uint64_t));
   if (auto cached = cache_.find(key)) return cached;
 
-  BoundProgram bound{.program = program};
+  // A model that gets other inputs or outputs binds only the few dispatches that touch them.
+  const std::shared_ptr<const BoundProgram> earlier = program->last_bound.lock();
+  BoundProgram bound{.program = program, .scratch_offset = operands.scratch_offset};
   for (const auto& buffer : operands.buffers) bound.buffer_ids.push_back(buffer->id);
   for (std::size_t i = 0; i < program->steps.size(); ++i) {
-    bound.groups.push_back(create_group(gpu_, *program, i, operands));
+    const bool alike = earlier && binds_alike(program->plan.dispatches[i], operands, *earlier);
+    bound.groups.push_back(alike ? earlier->groups[i] : create_group(gpu_, *program, i, operands));
+    created_ += alike ? 0 : 1;
   }
-  return cache_.insert(std::string(key), std::move(bound), program->bytes);
+  std::shared_ptr<const BoundProgram> result =
+      cache_.insert(std::string(key), std::move(bound), program->bytes);
+  program->last_bound = result;
+  return result;
 }
 
 void Bindings::forget(const Buffer& buffer) {

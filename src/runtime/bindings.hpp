@@ -18,13 +18,16 @@ struct Operands {
   std::vector<std::shared_ptr<Buffer>> buffers;
   std::size_t input_count = 0;
   std::uint64_t scratch_offset = 0;
+  std::shared_ptr<const std::vector<std::shared_ptr<Buffer>>> weights =
+      {};  ///< the same for every call of a program
 };
 
 /// A program with a bind group for each of its dispatches.
 struct BoundProgram {
   std::shared_ptr<const Program> program;
-  std::vector<Owned<WGPUBindGroup>> groups;
+  std::vector<std::shared_ptr<WGPUBindGroupImpl>> groups;  ///< shared with other bindings of the program
   std::vector<std::uint64_t> buffer_ids;
+  std::uint64_t scratch_offset = 0;
 
   void record_dispatch(WGPUComputePassEncoder pass, std::size_t index) const;
   void record(WGPUComputePassEncoder pass) const;
@@ -44,9 +47,11 @@ class Bindings {
   }
 
   std::size_t cached() const { return cache_.size(); }
+  std::uint64_t created_groups() const { return created_; }
 
  private:
   const Gpu& gpu_;
+  std::uint64_t created_ = 0;
   Lru<BoundProgram> cache_{kMaxBindings, kMaxCacheBytes};
   std::vector<std::uint64_t> key_;  ///< kept for its capacity
 };

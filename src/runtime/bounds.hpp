@@ -20,6 +20,9 @@ inline constexpr std::uint64_t kSegmentBytes = (std::uint64_t{4096} - 2) * kMiB;
 inline constexpr std::size_t kMaxPooledBuffers = 256;
 inline constexpr std::uint64_t kMaxPooledBytes = 512 * kMiB;
 
+/// What a temporary of a model may hold beyond its largest use.
+inline constexpr std::uint64_t kMaxSpareBytes = 16 * kMiB;
+
 inline constexpr std::size_t kMaxBatchCommands = 256;
 /// One call is one submission, up to this many dispatches.
 inline constexpr std::size_t kMaxCallCommands = 4096;

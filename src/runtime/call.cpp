@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "graph/plan.hpp"
+#include "runtime/adapter.hpp"
 #include "runtime/bounds.hpp"
 #include "runtime/call_key.hpp"
 #include "runtime/context.hpp"
@@ -66,7 +67,9 @@ kernels::Target target_of(const Context& context, const Operands& operands, cons
     return kernels::Placement{buffer_number(operands, state), state.offset, state.buffer->size, state.strides,
                               state.buffer->segment_bytes};
   };
-  kernels::Target target{.limits = context.gpu->limits(), .segment_bytes = context.buffers.segment_bytes()};
+  kernels::Target target{.limits = context.gpu->limits(),
+                         .segment_bytes = context.buffers.segment_bytes(),
+                         .features = features_of(context.gpu->info())};
   std::ranges::transform(inputs, std::back_inserter(target.inputs), place);
   std::ranges::transform(outputs, std::back_inserter(target.outputs), place);
   return target;
@@ -96,20 +99,24 @@ kernels::Plan plan_call(const Context& context, const Call& call, const Operands
   target.kernel = call.options.kernel;
   target.tuning = &context.tuning;
 
-  const std::vector<TensorSpec> outputs = graph::infer(call.network(), request);
+  const std::optional<graph::Resolved> resolved =
+      call.model ? std::optional(graph::resolve(*call.network(), request)) : std::nullopt;
+  const std::vector<TensorSpec> outputs = resolved ? resolved->outputs : infer_outputs(request);
   if (graph::shares_input(call.network(), request, target)) return {.outputs = outputs, .shares_input = true};
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    with_context(operand_name(call, true, i), [&] {
-      if (call.options.outputs.empty()) {
-        target.outputs.push_back({.buffer = static_cast<int>(call.inputs.size() + i),
-                                  .capacity = context.buffers.capacity_for(outputs[i].bytes()),
-                                  .segment_bytes = target.segment_bytes});
-      } else if (!target.outputs[i].strides.empty()) {
-        fail("an output must be dense, but this view has strides");
-      }
-    });
+    with_context([&] { return operand_name(call, true, i); },
+                 [&] {
+                   if (call.options.outputs.empty()) {
+                     target.outputs.push_back({.buffer = static_cast<int>(call.inputs.size() + i),
+                                               .capacity = context.buffers.capacity_for(outputs[i].bytes()),
+                                               .segment_bytes = target.segment_bytes});
+                   } else if (!target.outputs[i].strides.empty()) {
+                     fail("an output must be dense, but this view has strides");
+                   }
+                 });
   }
-  return graph::make_plan(call.network(), request, target);
+  return resolved ? graph::make_plan(*call.network(), request, *resolved, target)
+                  : ops::make_plan(request, target);
 }
 
 void add_scratch(Context& context, Operands& operands, std::uint64_t bytes,
@@ -147,9 +154,12 @@ BoundCall bind_call(const std::shared_ptr<Context>& context, const Call& call) {
   if (!program) plan = plan_call(*context, call, bound.operands);
 
   with_context(call.op, [&] {
-    if (!program)
-      program = context->programs.insert(context->key, std::move(*plan),
-                                         call.network() != nullptr ? call.network()->serial : 0);
+    if (!program) {
+      // The key is copied first, since a callback may make calls of its own.
+      program = context->programs.insert(std::string(context->key), std::move(*plan),
+                                         call.model ? call.model->network.serial : 0,
+                                         call.model ? call.model->on_progress : OnProgress());
+    }
     if (bound.outputs.empty() && program->plan.shares_input) {
       TensorState reshaped = Access::state(call.inputs[0]);
       reshaped.spec = program->plan.outputs[0];
@@ -160,8 +170,12 @@ BoundCall bind_call(const std::shared_ptr<Context>& context, const Call& call) {
         bound.operands.buffers.push_back(Access::state(bound.outputs.back()).buffer);
       }
     }
-    for (const std::uint64_t bytes : program->plan.temporaries)
-      bound.operands.buffers.push_back(context->buffers.allocate(bytes));
+    const std::vector<std::uint64_t>& temporaries = program->plan.temporaries;
+    for (std::size_t i = 0; i < temporaries.size(); ++i) {
+      bound.operands.buffers.push_back(call.model ? call.model->temporary(i, temporaries[i])
+                                                  : context->buffers.allocate(temporaries[i]));
+    }
+    if (call.model) bound.operands.weights = call.model->weights;
     for (const auto& constant : program->plan.constants)
       bound.operands.buffers.push_back(context->constants.buffer_of(*context, constant));
     add_scratch(*context, bound.operands, program->plan.scratch_bytes, call.options.scratch);
@@ -206,6 +220,18 @@ Prepared prepare(const Device& device, const Callee& callee, const std::vector<T
   const std::shared_ptr<Context>& context = Access::context(device);
   const std::scoped_lock lock(context->mutex);
   return Access::prepared(bind_call(context, {callee, inputs, attributes, options, shaders}));
+}
+
+void compile_ahead(const Device& device, const std::vector<graph::Network>& networks,
+                   const OnProgress& on_progress) {
+  Context& context = *Access::context(device);
+  const std::scoped_lock lock(context.mutex);
+  kernels::Target target = target_of(context, {}, {}, {});
+  target.tuning = &context.tuning;
+  std::vector<kernels::Dispatch> dispatches;
+  for (const graph::Network& network : networks)
+    std::ranges::move(graph::make_plan(network, {}, target).dispatches, std::back_inserter(dispatches));
+  context.programs.pipelines_for(dispatches, on_progress);
 }
 
 kernels::Target target_for(const Device& device, const std::vector<Tensor>& inputs,

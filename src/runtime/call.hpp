@@ -26,4 +26,8 @@ std::vector<Tensor> call(const Device& device, const Callee& callee, const std::
 Prepared prepare(const Device& device, const Callee& callee, const std::vector<Tensor>& inputs,
                  const Attributes& attributes, const CallOptions& options, Shaders shaders);
 
+/// Compiles the shaders of networks that have no inputs, side by side.
+void compile_ahead(const Device& device, const std::vector<graph::Network>& networks,
+                   const OnProgress& on_progress);
+
 }  // namespace wgops::runtime

@@ -9,6 +9,8 @@
 
 namespace wgops::runtime {
 
+struct Buffer;
+
 /// A network that the passes have rewritten, with its weights on a device. Its inputs and outputs are those
 /// of the network that was loaded.
 struct LoadedNetwork {
@@ -21,6 +23,14 @@ struct LoadedNetwork {
   Device device;
   graph::Network network;
   OnProgress on_progress;  ///< hears of the shaders that its runs compile
+  std::shared_ptr<const std::vector<std::shared_ptr<Buffer>>> weights;  ///< for each of `network.weights`
+
+  /// The buffer of a plan's temporary. All plans share these, since commands run in order. The caller holds
+  /// the device's mutex.
+  const std::shared_ptr<Buffer>& temporary(std::size_t index, std::uint64_t bytes) const;
+
+ private:
+  mutable std::vector<std::shared_ptr<Buffer>> workspace_;
 };
 
 /// Give it the only copy of `network`, and each weight's host memory is freed once the GPU has it.

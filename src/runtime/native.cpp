@@ -28,6 +28,8 @@ void poll(WGPUDevice device) { wgpuDevicePoll(device, 0, nullptr); }
 
 void wait(WGPUDevice device) { wgpuDevicePoll(device, 1, nullptr); }
 
+WGPUFeatureName subgroups_feature() { return static_cast<WGPUFeatureName>(WGPUNativeFeature_Subgroup); }
+
 double nanoseconds_per_tick(WGPUQueue queue) { return wgpuQueueGetTimestampPeriod(queue); }
 
 }  // namespace wgops::runtime::native

@@ -15,6 +15,8 @@ void poll(WGPUDevice device);
 /// The same, once everything submitted has finished.
 void wait(WGPUDevice device);
 
+WGPUFeatureName subgroups_feature();
+
 double nanoseconds_per_tick(WGPUQueue queue);
 
 }  // namespace wgops::runtime::native

@@ -1,6 +1,10 @@
 #include "runtime/programs.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <future>
+#include <thread>
+#include <unordered_map>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -26,10 +30,7 @@ Owned<WGPUBindGroupLayout> create_layout(const Gpu& gpu, std::span<const kernels
     add(binding.writable ? WGPUBufferBindingType_Storage : WGPUBufferBindingType_ReadOnlyStorage);
   }
   const WGPUBindGroupLayoutDescriptor descriptor{.entryCount = entries.size(), .entries = entries.data()};
-  Owned<WGPUBindGroupLayout> layout;
-  gpu.checked("lay out a shader's bindings",
-              [&] { layout.reset(wgpuDeviceCreateBindGroupLayout(gpu.device(), &descriptor)); });
-  return layout;
+  return Owned<WGPUBindGroupLayout>(wgpuDeviceCreateBindGroupLayout(gpu.device(), &descriptor));
 }
 
 std::uint64_t padded_bytes(const std::vector<std::uint32_t>& words, std::uint64_t alignment) {
@@ -44,36 +45,73 @@ std::uint64_t append(std::string& bytes, const std::vector<std::uint32_t>& words
   return offset;
 }
 
-}  // namespace
-
-Pipeline compile_pipeline(const Gpu& gpu, std::string_view wgsl, std::span<const kernels::Binding> bindings) {
+/// Errors go to the device's scopes, which all threads share.
+Pipeline create_pipeline(const Gpu& gpu, std::string_view wgsl, std::span<const kernels::Binding> bindings) {
   const WGPUShaderSourceWGSL source{.chain = {.sType = WGPUSType_ShaderSourceWGSL}, .code = to_wgpu(wgsl)};
   const WGPUShaderModuleDescriptor module_descriptor{.nextInChain = &source.chain};
-  Owned<WGPUShaderModule> module;
-  gpu.checked("compile a shader",
-              [&] { module.reset(wgpuDeviceCreateShaderModule(gpu.device(), &module_descriptor)); });
-
+  const Owned<WGPUShaderModule> module(wgpuDeviceCreateShaderModule(gpu.device(), &module_descriptor));
   Pipeline pipeline{.layout = create_layout(gpu, bindings)};
-  gpu.checked("create a pipeline", [&] {
-    WGPUBindGroupLayout group = pipeline.layout.get();
-    const WGPUPipelineLayoutDescriptor groups{.bindGroupLayoutCount = 1, .bindGroupLayouts = &group};
-    const Owned<WGPUPipelineLayout> layout(wgpuDeviceCreatePipelineLayout(gpu.device(), &groups));
-    const WGPUComputePipelineDescriptor descriptor{
-        .layout = layout.get(), .compute = {.module = module.get(), .entryPoint = to_wgpu("main")}};
-    pipeline.handle.reset(wgpuDeviceCreateComputePipeline(gpu.device(), &descriptor));
-  });
+  WGPUBindGroupLayout group = pipeline.layout.get();
+  const WGPUPipelineLayoutDescriptor groups{.bindGroupLayoutCount = 1, .bindGroupLayouts = &group};
+  const Owned<WGPUPipelineLayout> layout(wgpuDeviceCreatePipelineLayout(gpu.device(), &groups));
+  const WGPUComputePipelineDescriptor descriptor{
+      .layout = layout.get(), .compute = {.module = module.get(), .entryPoint = to_wgpu("main")}};
+  pipeline.handle.reset(wgpuDeviceCreateComputePipeline(gpu.device(), &descriptor));
   return pipeline;
 }
 
-std::shared_ptr<const Program> Programs::insert(std::string key, kernels::Plan plan, std::uint64_t network) {
-  Program program = build(std::move(plan));
+/// This thread compiles too, and is the one that reports.
+std::vector<Pipeline> compile_all(const Gpu& gpu, const std::vector<const kernels::Dispatch*>& dispatches,
+                                  const OnProgress& on_progress) {
+  std::vector<Pipeline> pipelines(dispatches.size());
+  std::atomic<std::size_t> next = 0;
+  std::atomic<std::size_t> done = 0;
+  const auto work = [&](bool reports) {
+    for (std::size_t i = next++; i < dispatches.size(); i = next++) {
+      if (reports) on_progress({"compiling shaders", done, dispatches.size()});
+      pipelines[i] =
+          create_pipeline(gpu, kernels::render_shader(dispatches[i]->shader_key), dispatches[i]->bindings);
+      ++done;
+    }
+  };
+  std::exception_ptr failure;
+  gpu.checked("compile a shader", [&] {
+    try {
+      std::vector<std::future<void>> helpers;
+      while (helpers.size() + 1 <
+             std::min<std::size_t>(dispatches.size(), std::thread::hardware_concurrency()))
+        helpers.push_back(std::async(std::launch::async, work, false));
+      work(on_progress != nullptr);
+      for (std::future<void>& helper : helpers) helper.get();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  });
+  if (failure) std::rethrow_exception(failure);
+  if (on_progress) on_progress({"compiling shaders", done, dispatches.size()});
+  return pipelines;
+}
+
+}  // namespace
+
+Pipeline compile_pipeline(const Gpu& gpu, std::string_view wgsl, std::span<const kernels::Binding> bindings) {
+  Pipeline pipeline;
+  gpu.checked("compile a shader", [&] { pipeline = create_pipeline(gpu, wgsl, bindings); });
+  return pipeline;
+}
+
+std::shared_ptr<const Program> Programs::insert(std::string key, kernels::Plan plan, std::uint64_t network,
+                                                const OnProgress& on_progress) {
+  Program program = build(std::move(plan), on_progress);
   program.network = network;
   const std::size_t bytes = program.bytes;
   return programs_.insert(std::move(key), std::move(program), bytes);
 }
 
-Program Programs::build(kernels::Plan plan) {
+Program Programs::build(kernels::Plan plan, const OnProgress& on_progress) {
   Program program{.id = ++built_, .plan = std::move(plan)};
+  const std::vector<std::shared_ptr<const Pipeline>> pipelines =
+      pipelines_for(program.plan.dispatches, on_progress);
   const std::uint64_t alignment = std::max<std::uint64_t>(kUniformAlignment, gpu_.limits().binding_alignment);
   const std::uint64_t most = std::min(kTransferChunkBytes, gpu_.limits().max_buffer_bytes);
 
@@ -89,20 +127,37 @@ Program Programs::build(kernels::Plan plan) {
     const std::uint64_t needed =
         padded_bytes(dispatch.parameters, alignment) + padded_bytes(dispatch.table, alignment);
     if (constants.size() + needed > most) upload();
-    program.steps.push_back({.pipeline = pipeline_for(dispatch),
+    program.steps.push_back({.pipeline = pipelines[program.steps.size()],
                              .parameters_offset = append(constants, dispatch.parameters, alignment),
                              .table_offset = append(constants, dispatch.table, alignment)});
-    program.bytes += kBytesPerDispatch;
+    program.bytes += kBytesPerDispatch + dispatch.shader_key.size();
   }
   upload();
   return program;
 }
 
-std::shared_ptr<const Pipeline> Programs::pipeline_for(const kernels::Dispatch& dispatch) {
-  if (auto cached = pipelines_.find(dispatch.shader_key)) return cached;
-  Pipeline pipeline = compile_pipeline(gpu_, kernels::render_shader(dispatch.shader_key), dispatch.bindings);
-  ++compiled_;
-  return pipelines_.insert(dispatch.shader_key, std::move(pipeline));
+std::vector<std::shared_ptr<const Pipeline>> Programs::pipelines_for(
+    std::span<const kernels::Dispatch> dispatches, const OnProgress& on_progress) {
+  std::vector<std::shared_ptr<const Pipeline>> all;
+  all.reserve(dispatches.size());
+  std::unordered_map<std::string_view, std::shared_ptr<const Pipeline>> fresh;
+  std::vector<const kernels::Dispatch*> missing;
+  for (const kernels::Dispatch& dispatch : dispatches) {
+    all.push_back(pipelines_.find(dispatch.shader_key));
+    if (!all.back() && fresh.try_emplace(dispatch.shader_key).second) missing.push_back(&dispatch);
+  }
+  if (missing.empty()) return all;
+  std::vector<Pipeline> compiled = compile_all(gpu_, missing, on_progress);
+  compiled_ += missing.size();
+  for (std::size_t i = 0; i < missing.size(); ++i) {
+    const std::string& key = missing[i]->shader_key;
+    const std::shared_ptr<const Pipeline> cached = pipelines_.find(key);
+    fresh[key] = cached ? cached : pipelines_.insert(key, std::move(compiled[i]));
+  }
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (!all[i]) all[i] = fresh.at(dispatches[i].shader_key);
+  }
+  return all;
 }
 
 std::shared_ptr<const Owned<WGPUBuffer>> Programs::upload_constants(std::string bytes) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <wgops/model.hpp>
+
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -23,6 +25,8 @@ struct Pipeline {
 /// Throws DeviceError for a shader that the device rejects.
 Pipeline compile_pipeline(const Gpu& gpu, std::string_view wgsl, std::span<const kernels::Binding> bindings);
 
+struct BoundProgram;
+
 /// A plan with its pipelines, and with its parameters and tables on the device.
 struct Program {
   struct Step {
@@ -37,6 +41,7 @@ struct Program {
   std::uint64_t network = 0;  ///< the serial of the graph that it runs, if it runs one
   std::vector<Step> steps;    ///< one for each dispatch
   std::size_t bytes = 0;      ///< roughly what it holds
+  mutable std::weak_ptr<const BoundProgram> last_bound = {};
 };
 
 /// Turns plans into programs, and keeps the recent ones and their parts.
@@ -45,9 +50,13 @@ class Programs {
   Programs(const Gpu& gpu, Batch& batch) : gpu_(gpu), batch_(batch) {}
 
   std::shared_ptr<const Program> find(std::string_view key) { return programs_.find(key); }
-  std::shared_ptr<const Program> insert(std::string key, kernels::Plan plan, std::uint64_t network);
+  std::shared_ptr<const Program> insert(std::string key, kernels::Plan plan, std::uint64_t network,
+                                        const OnProgress& on_progress);
   /// A program that is not kept.
-  Program build(kernels::Plan plan);
+  Program build(kernels::Plan plan, const OnProgress& on_progress = {});
+  /// One for each dispatch. Those that are not cached compile on several threads.
+  std::vector<std::shared_ptr<const Pipeline>> pipelines_for(std::span<const kernels::Dispatch> dispatches,
+                                                             const OnProgress& on_progress);
   /// For when equal requests would now be planned differently.
   void forget_plans() { programs_.clear(); }
   void forget_network(std::uint64_t serial) {
@@ -59,7 +68,6 @@ class Programs {
   std::uint64_t compiled_pipelines() const { return compiled_; }
 
  private:
-  std::shared_ptr<const Pipeline> pipeline_for(const kernels::Dispatch& dispatch);
   std::shared_ptr<const Owned<WGPUBuffer>> upload_constants(std::string bytes);
 
   const Gpu& gpu_;

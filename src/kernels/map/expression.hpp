@@ -106,6 +106,8 @@ struct Expression {
   Expression up_to(std::size_t step) const;
   /// The expression with a leaf in place of one step.
   Expression replacing(std::size_t step, Leaf leaf) const;
+
+  bool operator==(const Expression&) const = default;
 };
 
 /// A leaf with no strides, whose window is the whole space.

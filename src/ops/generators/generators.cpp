@@ -82,8 +82,7 @@ std::array<std::uint64_t, 3> range_numbers(const Request& request, DType dtype) 
 
 Specs infer_range(const Request& request) {
   const DType dtype = result_dtype(request, {"start", "limit", "delta"});
-  if (dtype == DType::boolean || dtype == DType::float64)
-    fail<Unsupported>("dtype is {}, which has no arithmetic", dtype_name(dtype));
+  if (dtype == DType::boolean) fail<Unsupported>("dtype is bool, which has no arithmetic");
   const auto [start, limit, delta] = range_numbers(request, dtype);
   if (decode(dtype, delta) == 0) fail("delta is 0");
   double count = 0;
@@ -103,7 +102,10 @@ Specs infer_range(const Request& request) {
 Values lower_range(const Call& call) {
   const TensorSpec& spec = call.result();
   const auto [start, limit, delta] = range_numbers(call.request, spec.dtype);
-  const TensorSpec wide{is_float(spec.dtype) ? DType::float32 : spec.dtype, spec.shape};
+  if (spec.dtype == DType::float64 && !call.lowering.computes_float64())
+    fail<Unsupported>("dtype is float64, which WebGPU has no arithmetic for");
+  const TensorSpec wide{is_float(spec.dtype) && spec.dtype != DType::float64 ? DType::float32 : spec.dtype,
+                        spec.shape};
   const fusion::Value index = cast(call.lowering, fusion::coordinates(spec.shape, {1}, 0), wide.dtype);
   const fusion::Value distance =
       apply(call.lowering, "mul", wide, {index, fusion::filled({spec.dtype}, delta)});

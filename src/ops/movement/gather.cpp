@@ -33,7 +33,7 @@ Operators gather_operators() {
              return Values{gather(call.lowering, call.inputs[0], call.inputs[1],
                                   first_input_axis(call.request), call.result())};
            },
-       .reads_memory = true},
+       .has_kernel = true},
   };
 }
 

@@ -10,6 +10,7 @@
 #include "core/fail.hpp"
 #include "core/shape.hpp"
 #include "ops/common.hpp"
+#include "ops/resample/resampling.hpp"
 
 namespace wgops::ops {
 namespace {
@@ -155,7 +156,7 @@ Specs infer_resize(const Request& request) {
 }
 
 Values lower_resize(const Call& call) {
-  return {call.lowering.resample(call.inputs[0], resize_spec(call.request), call.result())};
+  return {resample(call.lowering, call.inputs[0], resize_spec(call.request), call.result())};
 }
 
 }  // namespace
@@ -237,7 +238,8 @@ Operators resize_operators() {
                    "resample_passes"},
       .infer = infer_resize,
       .lower = lower_resize,
-      .reads_memory = true,
+      .has_kernel = true,
+      .folds = false,
   }};
 }
 

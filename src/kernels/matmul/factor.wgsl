@@ -1,0 +1,84 @@
+{# Brings factor `f` from memory to the workgroup, as float32 with four of its lines (rows of a, columns of b) to a
+   vector. An invocation takes blocks of four lines: one load if they lie side by side, and else a load from each.
+   Loading and staging are apart, so that a tile's loads are in flight while the tile before is summed. #}
+{% set n = f.name %}
+{% set loads = 4 %}
+{% if f.across %}{% set loads = 1 %}{% endif %}
+{% set bytes = f.width * f.size %}
+// An address, and after it the coordinates that have bounds.
+alias {{ n }}_Place = {{ vector(1 + f.bounds) }};
+alias {{ n }}_Raw = {% if bytes == 2 %}vec2u{% else %}{{ vector(quotient(bytes, 4)) }}{% endif %};
+const {{ upper(n) }}_PITCH = {{ f.groups + 1 }}u;
+var<private> {{ n }}_places: array<{{ n }}_Place, {{ f.turns * loads }}>;
+var<private> {{ n }}_loaded: array<{{ n }}_Raw, {{ f.turns * loads }}>;
+
+// A block's group of lines and its depth in the tile. Neighbouring invocations take what lies together in memory.
+fn {{ n }}_block(number: u32) -> vec2u {
+{% if f.along_depth %}
+  let deep = TILE_DEPTH / {{ f.depth }}u;
+  return vec2u(number / deep % {{ f.groups }}u, number % deep * {{ f.depth }}u);
+{% else %}
+  return vec2u(number % {{ f.groups }}u, number / {{ f.groups }}u * {{ f.depth }}u % TILE_DEPTH);
+{% endif %}
+}
+
+// Lines past the last repeat it. Their sums are never stored.
+fn {{ n }}_start(thread: u32, batch: u32, first: u32) {
+{% for t in range(f.turns) %}
+  {% for l in range(loads) %}
+  {{ n }}_places[{{ t * loads + l }}] = {{ n }}_batch(batch) + {{ n }}_line(min(first + 4u * {{ n }}_block(thread + {{ t }}u * WORKGROUP_SIZE).x + {{ l }}u, p_{{ n }}_lines() - {{ quotient(4, loads) }}u));
+  {% endfor %}
+{% endfor %}
+}
+
+fn {{ n }}_fetch(place: {{ n }}_Place, wanted: bool) -> {{ n }}_Raw {
+{% if f.bounds > 0 %}
+  let address = place.x;
+  let inside = wanted & all(place.{{ at(["y", "yz", "yzw"], f.bounds - 1) }} < p_{{ n }}_bounds());
+{% else %}
+  let address = place;
+  let inside = wanted;
+{% endif %}
+  var raw = {{ n }}_Raw();
+{% if bytes == 2 %}
+  raw.y = (address & 2u) * 8u;
+  if inside { raw.x = {{ n }}[address / 4u]; }
+{% else %}
+  if inside { raw = {{ n }}[address / {{ bytes }}u]; }
+{% endif %}
+  return raw;
+}
+
+fn {{ n }}_element(raw: {{ n }}_Raw, k: u32) -> f32 {
+{% if bytes == 2 %}
+  return lane_{{ f.format }}(raw.x >> raw.y, 0u);
+{% else if bytes == 4 %}
+  return lane_{{ f.format }}(raw, k);
+{% else %}
+  return lane_{{ f.format }}(raw[k / {{ quotient(4, f.size) }}u], k % {{ quotient(4, f.size) }}u);
+{% endif %}
+}
+
+fn {{ n }}_load(thread: u32, depth: u32) {
+{% for t in range(f.turns) %}
+  let k{{ t }} = depth + {{ n }}_block(thread + {{ t }}u * WORKGROUP_SIZE).y;
+  let wanted{{ t }} = {% if ragged_depth %}k{{ t }} < p_depth(){% else %}true{% endif %}{% if f.blocks < workgroup_size %} && thread < {{ f.blocks }}u{% endif %};
+  let deep{{ t }} = {{ n }}_depth(k{{ t }});
+  {% for l in range(loads) %}
+  {{ n }}_loaded[{{ t * loads + l }}] = {{ n }}_fetch({{ n }}_places[{{ t * loads + l }}] + deep{{ t }}, wanted{{ t }});
+  {% endfor %}
+{% endfor %}
+}
+
+fn {{ n }}_stage(thread: u32, base: u32) {
+{% if f.blocks < workgroup_size %}
+  if thread >= {{ f.blocks }}u { return; }
+{% endif %}
+{% for t in range(f.turns) %}
+  let block{{ t }} = {{ n }}_block(thread + {{ t }}u * WORKGROUP_SIZE);
+  {% for k in range(f.depth) %}
+  staged[base + (block{{ t }}.y + {{ k }}u) * {{ upper(n) }}_PITCH + block{{ t }}.x] = vec4f({% for l in range(4) %}{{ n }}_element({% if f.across %}{{ n }}_loaded[{{ t }}], {{ l }}u{% else %}{{ n }}_loaded[{{ 4 * t + l }}], {{ k }}u{% endif %}), {% endfor %});
+  {% endfor %}
+{% endfor %}
+}
+

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/epilogue/epilogue.hpp"
+
+namespace wgops::kernels {
+
+/// A coordinate that is linear in a product's indices, as that of a convolution's input is. Where it is not
+/// from 0 up to `extent`, the factor is zero.
+struct Bound {
+  View coordinate;  ///< its offset and strides count elements, not bytes
+  std::int64_t extent = 0;
+};
+
+/// One side of a product. Its views run over the result's axes and then the summed ones.
+struct Factor {
+  View view;
+  std::vector<Bound> bounds = {};  ///< three at most
+  ByteRange inside = {};           ///< with bounds: the bytes that lie within them
+
+  ByteRange range(const Shape& space) const;
+  /// Whether it changes along an axis.
+  bool follows(std::size_t axis) const;
+
+  template <class Change>
+  void change_views(const Change& change) {
+    change(view);
+    for (Bound& bound : bounds) change(bound.coordinate);
+  }
+};
+
+/// For each point of the result's axes, the sum of a * b over the other axes. That is a batch of matrix
+/// products, with any axis that only `a` follows as a row and any that only `b` follows as a column. It is
+/// also a convolution.
+struct Product {
+  Shape space;
+  std::size_t result_axes = 0;  ///< the first ones
+  Factor a;
+  Factor b;
+
+  Shape result() const;
+  std::int64_t depth() const { return volume(space) / volume(result()); }
+  /// float32 for floats, and else the factors' own.
+  DType result_dtype() const;
+
+  /// Splits the result's axes, each of which is a run of those of `finer`.
+  void refine(const Shape& finer);
+  /// Of the result's axes, or of all.
+  void reorder(const std::vector<std::size_t>& order);
+  void slice(std::size_t axis, std::int64_t start, std::int64_t count);
+};
+
+/// Whether `plan_product` takes an epilogue that is aligned to the result's axes. It takes any dense one that
+/// reads no memory.
+bool product_takes(const Planner& planner, const Product& product, const Epilogue& epilogue);
+void plan_product(Planner& planner, Product product, Epilogue epilogue);
+
+}  // namespace wgops::kernels

@@ -1,0 +1,127 @@
+{# A workgroup computes one tile of a product. It stages TILE_DEPTH terms of both factors at a time, and each
+   invocation keeps a block of the sums in registers. A block is not contiguous: it is groups of 4 by 4 that lie a
+   whole round of invocations apart, so that neighbours read neighbouring vectors. #}
+{% include "common/prelude.wgsl" %}
+{% include "common/dtypes.wgsl" %}
+{% include "map/libraries.wgsl" %}
+{% include "epilogue/epilogue.wgsl" %}
+{% set row_groups = quotient(block_rows, 4) %}
+{% set column_groups = quotient(block_columns, 4) %}
+{% set sum_count = block_rows * column_groups %}
+
+const TILE_DEPTH = {{ tile_depth }}u;
+const DOWN = {{ down }}u;
+const ACROSS = {{ across }}u;
+var<workgroup> staged: array<vec4f, {{ vectors }}>;
+var<private> sums: array<vec4f, {{ sum_count }}>;
+
+{% set f = a_factor %}
+{% include "matmul/factor.wgsl" %}
+{% set f = b_factor %}
+{% include "matmul/factor.wgsl" %}
+const B_START = TILE_DEPTH * A_PITCH;
+const BUFFER = TILE_DEPTH * (A_PITCH + B_PITCH);
+
+fn add_term(a_at: u32, b_at: u32) {
+{% for i in range(row_groups) %}
+  let a{{ i }} = staged[a_at + {{ i }}u * DOWN];
+{% endfor %}
+{% for j in range(column_groups) %}
+  let b{{ j }} = staged[b_at + {{ j }}u * ACROSS];
+{% endfor %}
+{% for i in range(block_rows) %}
+  {% for j in range(column_groups) %}
+  sums[{{ i * column_groups + j }}] = fma(vec4f(a{{ quotient(i, 4) }}[{{ i % 4 }}]), b{{ j }}, sums[{{ i * column_groups + j }}]);
+  {% endfor %}
+{% endfor %}
+}
+
+fn add_terms(a_at: u32, b_at: u32) {
+{% for k in range(quotient(tile_depth, slices)) %}
+  add_term(a_at + {{ k }}u * A_PITCH, b_at + {{ k }}u * B_PITCH);
+{% endfor %}
+}
+
+fn store(base: u32, batch: u32, row: u32, column: u32, four: vec4f) {
+  // Past an edge it finishes the last chunk again, so that the epilogue's loads need not wait for a branch.
+  let last = vec2u(p_a_lines() - 1u, (p_b_lines() - 1u) & ~3u);
+  let bits = bitcast<vec4u>(four);
+  let words = finish((batch * p_a_lines() + min(row, last.x)) * p_b_lines() + min(column, last.y), Results(bits.x, bits.y, bits.z, bits.w));
+  let line = base + output_row(row);
+{% if whole_chunks %}
+  if row <= last.x && column <= last.y { store_chunk(line + output_column(column), 4u, words); }
+{% else %}
+  {% for l in range(4) %}
+  if row <= last.x && column + {{ l }}u < p_b_lines() {
+    {% set lane_words = quotient(epilogue.map.size, 4) %}
+    {% for w in range(lane_words) %}
+    output[(line + output_column(column + {{ l }}u)) / 4u + {{ w }}u] = words[{{ l * lane_words + w }}];
+    {% endfor %}
+  }
+  {% endfor %}
+{% endif %}
+}
+
+@compute @workgroup_size(WORKGROUP_SIZE)
+fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invocation: u32) {
+  if workgroup_number(id) >= p_workgroups() { return; }
+  // The remainder tells the compiler a range, with which it drops the checks of the staging's bounds.
+  let thread = invocation % WORKGROUP_SIZE;
+  let tile = tile_of(workgroup_number(id));  // its first column and row, its split and its batch
+  let slice = thread / (DOWN * ACROSS);
+{% if across > 8 and down >= 4 %}
+  // 32 neighbours cover 8 blocks by 4, which reads the fewest vectors.
+  let x = thread % 8u + thread / 32u % (ACROSS / 8u) * 8u;
+  let y = thread / 8u % 4u + thread / (4u * ACROSS) % (DOWN / 4u) * 4u;
+{% else %}
+  let x = thread % ACROSS;
+  let y = thread / ACROSS % DOWN;
+{% endif %}
+  let a_at = slice * {{ quotient(tile_depth, slices) }}u * A_PITCH + y;
+  let b_at = B_START + slice * {{ quotient(tile_depth, slices) }}u * B_PITCH + x;
+  let begin = tile.z * p_split().x;
+  let end = min(begin + p_split().x, p_depth());
+  a_start(thread, tile.w, tile.y);
+  b_start(thread, tile.w, tile.x);
+  a_load(thread, begin);
+  b_load(thread, begin);
+  for (var depth = begin; depth < end; depth += TILE_DEPTH) {
+    let base = depth / TILE_DEPTH % {{ buffers }}u * BUFFER;
+    a_stage(thread, base);
+    b_stage(thread, base + B_START);
+    workgroupBarrier();
+    if depth + TILE_DEPTH < end {
+      a_load(thread, depth + TILE_DEPTH);
+      b_load(thread, depth + TILE_DEPTH);
+    }
+    add_terms(base + a_at, base + b_at);
+{% if buffers == 1 %}
+    workgroupBarrier();
+{% endif %}
+  }
+
+{% if slices > 1 %}
+  {% if buffers > 1 %}
+  workgroupBarrier();
+  {% endif %}
+  const OTHERS = WORKGROUP_SIZE - DOWN * ACROSS;
+  if slice > 0u {
+  {% for s in range(sum_count) %}
+    staged[{{ s }}u * OTHERS + thread - DOWN * ACROSS] = sums[{{ s }}];
+  {% endfor %}
+  }
+  workgroupBarrier();
+  if slice > 0u { return; }
+  {% for other in range(slices - 1) %}
+    {% for s in range(sum_count) %}
+  sums[{{ s }}] += staged[{{ s }}u * OTHERS + {{ other }}u * DOWN * ACROSS + thread];
+    {% endfor %}
+  {% endfor %}
+{% endif %}
+  let base = output_batch(tile.w) + tile.z * p_split().y;
+{% for i in range(block_rows) %}
+  {% for j in range(column_groups) %}
+  store(base, tile.w, tile.y + 4u * (y + {{ quotient(i, 4) }}u * DOWN) + {{ i % 4 }}u, tile.x + 4u * (x + {{ j }}u * ACROSS), sums[{{ i * column_groups + j }}]);
+  {% endfor %}
+{% endfor %}
+}

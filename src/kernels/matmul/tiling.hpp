@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+
+#include "kernels/planner.hpp"
+
+namespace wgops::kernels {
+
+struct ProductSizes {
+  std::int64_t batch = 1;
+  std::int64_t rows = 1;
+  std::int64_t columns = 1;
+  std::int64_t depth = 1;
+};
+
+/// How a product is shared out. A workgroup computes a tile, `depth` terms of each sum at a time, and an
+/// invocation a block of it. All but `splits` are powers of two.
+struct Tiling {
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t block_rows = 4;
+  std::int64_t block_columns = 4;
+  std::int64_t depth = 16;
+  std::int64_t slices = 1;   ///< invocations that share a block, each taking a part of the terms
+  std::int64_t buffers = 1;  ///< with two, the next terms are staged while these are summed
+  std::int64_t splits = 1;   ///< workgroups that share a tile
+
+  std::int64_t threads() const { return rows / block_rows * (columns / block_columns) * slices; }
+  std::int64_t workgroup_bytes() const;
+  std::int64_t split_depth(std::int64_t whole) const;
+};
+
+/// `split` forces the sums to be split among workgroups, or not to be.
+Tiling choose_tiling(const Planner& planner, const ProductSizes& sizes, std::optional<bool> split);
+
+}  // namespace wgops::kernels

@@ -1,0 +1,17 @@
+#include "passes/passes.hpp"
+
+namespace wgops::passes {
+
+graph::Network simplify(graph::Network network) {
+  for (const auto pass : {fold_constants, merge_equal_nodes, recognise_norms, recognise_gelu}) pass(network);
+  network.renew_serial();
+  return network;
+}
+
+Packed pack(graph::Network network) {
+  network = simplify(std::move(network));
+  for (const auto pass : {fold_batch_norm, join_products, reorder_filters}) pass(network);
+  return extract_weights(std::move(network));
+}
+
+}  // namespace wgops::passes

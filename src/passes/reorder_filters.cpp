@@ -1,0 +1,30 @@
+// Stores a convolution's constant filters with the channels innermost, which its kernels load as vectors. The
+// first Transpose runs once, at load. The second undoes it, and is only a view.
+#include <numeric>
+
+#include "graph/plan.hpp"
+#include "passes/editor.hpp"
+#include "passes/passes.hpp"
+
+namespace wgops::passes {
+
+void reorder_filters(Network& network) {
+  std::vector<std::optional<TensorSpec>> specs = graph::constant_specs(network);
+  Editor::rewrite(network, [&](Editor& editor, Node& node) {
+    const bool transposed = node.op->name() == "ConvTranspose";
+    if (node.op->name() != "Conv" && !transposed) return;
+    const Id filters = node.inputs[1];
+    if (!specs[filters] || specs[filters]->shape.size() < 3 || editor.readers(filters) > 1) return;
+    // The spatial axes, the input's channels, and the output's.
+    Ints perm(specs[filters]->shape.size());
+    std::iota(perm.begin(), perm.end(), 2);
+    perm[perm.size() - 2] = transposed ? 0 : 1;
+    perm.back() = transposed ? 1 : 0;
+    Ints back(perm.size());
+    for (std::size_t axis = 0; axis < perm.size(); ++axis) back[perm[axis]] = static_cast<std::int64_t>(axis);
+    node.inputs[1] =
+        editor.add("Transpose", {editor.add("Transpose", {filters}, {{"perm", perm}})}, {{"perm", back}});
+  });
+}
+
+}  // namespace wgops::passes
