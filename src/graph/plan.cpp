@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "graph/concats_in_place.hpp"
 #include "ops/placement.hpp"
 
 namespace wgops::graph {
@@ -43,6 +44,7 @@ class GraphLowering {
         resolved_(resolved),
         fuser_(fuser),
         flows_(trace_flows(network, resolved)),
+        concats_(network, resolved, fuser),
         values_(network.names.size()) {
     const kernels::Planner& planner = *fuser.planner();
     std::map<int, std::size_t> sharing;
@@ -89,11 +91,13 @@ class GraphLowering {
     // A producer's epilogue must cover its whole result, so that is stored before it is cut into parts.
     if (node.op->outputs[0].repeats && fuser_.awaits_producer(call.inputs[0]))
       call.inputs[0] = fuser_.keep(call.inputs[0]);
-    ops::Values results = node.op->lower(call);
+    const std::optional<Value> joined = concats_.joined(node);
+    ops::Values results = joined ? ops::Values{*joined} : node.op->lower(call);
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       const Id id = node.outputs[i];
       Value& result = values_[id].emplace(std::move(results[i]));
       fuser_.end_node(result);
+      if (fuses_ && !outputs_.contains(id)) concats_.place(id, result);
       const bool kept = flows_[id].into && (!fuses_ || (flows_[id].forks && !fuser_.cheap(result)));
       if (kept && !outputs_.contains(id) && result.spec.elements() > 0)
         result = fuses_ ? fuser_.keep(result) : fuser_.materialize(result);
@@ -127,6 +131,7 @@ class GraphLowering {
   const Resolved& resolved_;
   fusion::Fuser& fuser_;
   std::vector<Flow> flows_;
+  ConcatsInPlace concats_;
   std::vector<std::optional<Value>> values_;
   std::multimap<Id, std::size_t> outputs_;  ///< those still to store, with their positions
   std::vector<bool> alone_;                 ///< for each output, whether it has its buffer to itself

@@ -79,6 +79,8 @@ const std::vector<Variant>& all_variants() {
         {"normalize_passes", "a reduction, and then a map", {size, bake, team, splits, unroll, subgroups}},
         {"matmul_tiled", "blocks of sums in registers, fed through workgroup memory", tiles},
         {"matmul_split", "as matmul_tiled, with each sum split among workgroups", split_tiles},
+        {"window_direct", "a few windows an invocation, in registers", {size, bake, {"SLIDE", {1, 2, 4, 8}}}},
+        {"scan_serial", "running sums of short pieces, one an invocation", {size, bake}},
         {"matmul_stream",
          "a reduction of the elementwise product",
          {size, bake, team, splits, unroll, subgroups}},

@@ -82,8 +82,10 @@ std::vector<std::size_t> match_inputs(const Operator& op, std::span<const std::s
       fail("{}: input {} is given twice", op.name(), operand_name(op.inputs, operand));
     positions[operand] = i;
   }
+  while (positions.size() > count_required(op.inputs) && positions.back() == missing) positions.pop_back();
   for (std::size_t i = 0; i < positions.size(); ++i) {
-    if (positions[i] == missing) fail("{}: input {} is missing", op.name(), operand_name(op.inputs, i));
+    if (positions[i] == missing && !operand_at(op.inputs, i).optional)
+      fail("{}: input {} is missing", op.name(), operand_name(op.inputs, i));
   }
   return positions;
 }

@@ -16,6 +16,10 @@
   X(matmul_operators)      \
   X(normalize_operators)   \
   X(reduce_operators)      \
+  X(conv_operators)        \
+  X(cumsum_operators)      \
+  X(inference_operators)   \
+  X(pool_operators)        \
   X(pad_operators)         \
   X(trilu_operators)       \
   X(elementwise_operators) \

@@ -9,7 +9,7 @@
 #include "core/shape.hpp"
 #include "kernels/map/map.hpp"
 #include "kernels/matmul/tiled.hpp"
-#include "kernels/reduce/reduce.hpp"
+#include "kernels/window/window.hpp"
 
 namespace wgops::kernels {
 namespace {
@@ -19,10 +19,12 @@ constexpr std::int64_t kProductBindings = 3;
 /// With no more rows than this, a tile would have nothing to reuse.
 constexpr std::int64_t kStreamedRows = 1;
 
-Expression given_plus(const View& earlier, const Shape& space) {
-  const Expression given = of_leaf(make_leaf(Leaf::Kind::given, DType::float32, space), space);
-  return combine("add", DType::float32, {given, load(earlier, space)});
-}
+/// A tile of a convolution has as many columns at least. With fewer filters in a group, none is staged.
+constexpr std::int64_t kMostDirectFilters = 8;
+/// A pool's window of more taps is shared among invocations, if it has no padding.
+constexpr std::int64_t kMostDirectTaps = 256;
+
+enum class Kernel { tiles, split_tiles, windows };
 
 /// A part of a product. `earlier` holds the sums over the depth before its own.
 struct ProductBox {
@@ -33,8 +35,8 @@ struct ProductBox {
 
 std::optional<std::size_t> axis_to_cut(const Planner& planner, const ProductBox& box) {
   const Product& product = box.product;
-  for (const Factor* factor : {&product.a, &product.b}) {
-    if (!planner.fits(factor->view.slot, factor->range(product.space)))
+  for (const Factor* factor : {&product.a, product.b ? &*product.b : nullptr}) {
+    if (factor != nullptr && !planner.fits(factor->view.slot, factor->range(product.space)))
       return longest_axis(factor->view.strides, product.space);
   }
   if (box.earlier) {
@@ -43,68 +45,122 @@ std::optional<std::size_t> axis_to_cut(const Planner& planner, const ProductBox&
   return axis_to_cut(planner, box.epilogue);
 }
 
-void emit_tiled(Planner& planner, const ProductBox& box, bool split);
+bool can_store(const Product& product, const Epilogue& epilogue, Kernel kernel) {
+  return kernel == Kernel::windows ? windows_can_store(epilogue) : tiles_can_store(product, epilogue);
+}
 
-/// Stores the sums as float32, and leaves the epilogue to a map, which can write parts of words.
-void emit_through_temporary(Planner& planner, const ProductBox& box, bool split) {
-  const Epilogue sums = to_temporary(planner, DType::float32, box.epilogue.space());
-  emit_tiled(planner, {box.product, sums, box.earlier}, split);
+void emit_box(Planner& planner, const ProductBox& box, Kernel kernel);
+
+/// Stores the sums whole, and leaves the epilogue to a map, which can write parts of words.
+void emit_through_temporary(Planner& planner, const ProductBox& box, Kernel kernel) {
+  const Epilogue sums = to_temporary(planner, box.product.result_dtype(), box.epilogue.space());
+  emit_box(planner, {box.product, sums, box.earlier}, kernel);
   const bool small = volume(sums.space()) * box.epilogue.output.element_bytes() < kSmallOutputBytes;
   emit_map(planner, small ? "map_gather" : "map_runs",
            applied_to(box.epilogue, load(sums.output, sums.space())), box.epilogue.output);
 }
 
-void emit_depth_halves(Planner& planner, const ProductBox& box, std::size_t axis, bool split) {
-  const Epilogue sums = to_temporary(planner, DType::float32, box.epilogue.space());
+void emit_depth_halves(Planner& planner, const ProductBox& box, std::size_t axis, Kernel kernel) {
+  const Epilogue sums = to_temporary(planner, box.product.result_dtype(), box.epilogue.space());
   for (const auto& [start, count] : halves(box.product.space[axis])) {
     ProductBox part = box;
     part.product.slice(axis, start, count);
     if (start == 0) part.epilogue = sums;
     if (start > 0) part.earlier = sums.output;
-    emit_tiled(planner, part, split);
+    emit_box(planner, part, kernel);
   }
 }
 
-void emit_tiled(Planner& planner, const ProductBox& box, bool split) {
-  const Shape& space = box.epilogue.space();
-  if (!tiles_can_store(box.product, box.epilogue)) return emit_through_temporary(planner, box, split);
-  std::optional<std::size_t> axis = axis_to_cut(planner, box);
-  if (!axis) {
-    Epilogue epilogue = box.epilogue;
-    if (box.earlier) epilogue.map = applied_to(epilogue, given_plus(*box.earlier, space));
-    return dispatch_tiles(planner, box.product, epilogue, split);
+void dispatch_box(Planner& planner, const ProductBox& box, Kernel kernel) {
+  Epilogue epilogue = box.epilogue;
+  if (box.earlier) {
+    const DType dtype = box.earlier->dtype;
+    const std::vector<Expression> both{storing(*box.earlier, epilogue.space()).map,
+                                       load(*box.earlier, epilogue.space())};
+    epilogue.map = applied_to(epilogue, combine(box.product.fold == Fold::add ? "add" : "max", dtype, both));
   }
+  if (kernel == Kernel::windows) return dispatch_windows(planner, box.product, epilogue);
+  dispatch_tiles(planner, box.product, epilogue, kernel == Kernel::split_tiles);
+}
+
+void emit_box(Planner& planner, const ProductBox& box, Kernel kernel) {
+  const Shape& space = box.epilogue.space();
+  if (!can_store(box.product, box.epilogue, kernel) && box.epilogue.dense())
+    return emit_through_temporary(planner, box, kernel);
+  std::optional<std::size_t> axis = axis_to_cut(planner, box);
+  if (!axis) return dispatch_box(planner, box, kernel);
   if (box.product.space[*axis] == 1)
     fail<Unsupported>("the device's binding limit is too small for one element");
-  if (*axis >= space.size()) return emit_depth_halves(planner, box, *axis, split);
-  // Narrow elements are stored four at a time.
-  if (*axis + 1 == space.size() && space.back() <= 4 && box.epilogue.output.element_bytes() < 4) {
-    if (volume(space) == space.back()) return emit_through_temporary(planner, box, split);
-    axis = longest_axis(dense_strides(space), space);
-  }
-  for (const auto& [start, count] : halves(space[*axis])) {
+  if (*axis >= space.size()) return emit_depth_halves(planner, box, *axis, kernel);
+
+  const auto part_of = [&](std::int64_t start, std::int64_t count) {
     ProductBox part = box;
     part.product.slice(*axis, start, count);
     part.epilogue.slice(*axis, start, 1, count);
     if (part.earlier) part.earlier->offset += start * part.earlier->strides[*axis];
-    emit_tiled(planner, part, split);
+    return part;
+  };
+  const auto storable = [&](const auto& half) {
+    const ProductBox part = part_of(half.first, half.second);
+    return can_store(part.product, part.epilogue, kernel);
+  };
+  // Narrow elements share words. Halves of the outermost axis lead to a dense box in the end.
+  if (!std::ranges::all_of(halves(space[*axis]), storable)) {
+    if (box.epilogue.dense()) return emit_through_temporary(planner, box, kernel);
+    axis = longest_axis(dense_strides(space), space);
   }
+  for (const auto& [start, count] : halves(space[*axis])) emit_box(planner, part_of(start, count), kernel);
 }
 
 void emit_streamed(Planner& planner, const Product& product, const Epilogue& epilogue) {
-  const Expression terms =
-      combine("mul", product.result_dtype(),
-              {load(product.a.view, product.space), load(product.b.view, product.space)});
-  emit_reduce(planner, {Fold::add, terms, product.result_axes}, epilogue);
+  std::vector<Expression> factors{load(product.a.view, product.space)};
+  if (product.b) factors.push_back(load(product.b->view, product.space));
+  const Expression terms = combine(product.b ? "mul" : "cast", product.result_dtype(), factors);
+  emit_reduce(planner, {product.fold, terms, product.result_axes}, epilogue);
 }
 
-/// Gives both the order of the output's memory, with the factor that follows its innermost axis as `b`.
+/// Gives both the order of the output's memory.
 void follow_output(Product& product, Epilogue& epilogue) {
   product.refine(epilogue.space());
   const std::vector<std::size_t> order = epilogue.output_order();
   product.reorder(order);
   epilogue.reorder(order);
-  if (!product.b.follows(order.size() - 1)) std::swap(product.a, product.b);
+}
+
+/// With the factor that follows the output's innermost axis as `b`.
+Product for_tiles(Product product) {
+  if (!product.b->follows(product.result_axes - 1)) std::swap(product.a, *product.b);
+  return product;
+}
+
+/// The variants that apply, the best first.
+std::vector<Candidate> candidates_for(const Planner& planner, const Product& product,
+                                      const Epilogue& epilogue) {
+  std::vector<Candidate> all;
+  const auto offer = [&](bool preferred, const Candidate& candidate) {
+    all.insert(preferred ? all.begin() : all.end(), candidate);
+  };
+  const bool dense = epilogue.dense();
+  bool streams = product.depth() > kMostDirectTaps;
+  if (product.b && is_float(product.a.view.dtype)) {
+    const Product tiles = for_tiles(product);
+    const ProductSizes sizes = sizes_of(tiles);
+    streams = std::min(sizes.rows, sizes.columns) <= kStreamedRows && (streams || !product.windowed);
+    if (dense || tiles_can_store(tiles, epilogue))
+      offer(true, {"matmul_tiled", "each tile of the result reuses what it loads"});
+    if (dense)
+      offer(choose_tiling(planner, sizes, {}).splits > 1,
+            {"matmul_split", "the tiles are too few to fill the GPU, so each sum is split"});
+  }
+  if (product.windowed && (dense || windows_can_store(epilogue))) {
+    const std::int64_t fan = window_fan(product);
+    offer(fan == 1 || (fan <= kMostDirectFilters && window_reads_in_order(product)),
+          {"window_direct", "each input meets few filters"});
+  }
+  const bool bounded = !product.a.bounds.empty() || (product.b && !product.b->bounds.empty());
+  if (dense && !bounded && product.fold != Fold::arg_max)
+    offer(streams, {"matmul_stream", "no element is used twice, or they are integers"});
+  return all;
 }
 
 }  // namespace
@@ -127,69 +183,49 @@ Shape Product::result() const {
   return {space.begin(), space.begin() + static_cast<std::ptrdiff_t>(result_axes)};
 }
 
-DType Product::result_dtype() const { return is_float(a.view.dtype) ? DType::float32 : a.view.dtype; }
+DType Product::result_dtype() const {
+  if (fold == Fold::arg_max) return DType::uint64;
+  return b && !is_float(a.view.dtype) ? a.view.dtype : DType::float32;
+}
 
 void Product::refine(const Shape& finer) {
   const Shape from = result();
   const auto replace_front = [&](Ints& all, const Ints& front) {
     all.insert(all.erase(all.begin(), all.begin() + std::ssize(from)), front.begin(), front.end());
   };
-  for (Factor* factor : {&a, &b})
-    factor->change_views(
-        [&](View& view) { replace_front(view.strides, spread_strides(view.strides, from, finer)); });
+  change_views([&](View& view) { replace_front(view.strides, spread_strides(view.strides, from, finer)); });
   replace_front(space, finer);
   result_axes = finer.size();
 }
 
 void Product::reorder(const std::vector<std::size_t>& order) {
   space = reordered(space, order);
-  for (Factor* factor : {&a, &b})
-    factor->change_views([&](View& view) { view.strides = reordered(view.strides, order); });
+  change_views([&](View& view) { view.strides = reordered(view.strides, order); });
 }
 
 void Product::slice(std::size_t axis, std::int64_t start, std::int64_t count) {
   space[axis] = count;
-  for (Factor* factor : {&a, &b})
-    factor->change_views([&](View& view) { view.offset += start * view.strides[axis]; });
+  change_views([&](View& view) { view.offset += start * view.strides[axis]; });
 }
 
-bool product_takes(const Planner& planner, const Product& product, const Epilogue& epilogue) {
-  Product own = product;
-  Epilogue stores = epilogue;
-  follow_output(own, stores);
+bool product_takes(const Planner& planner, Product product, Epilogue epilogue) {
+  follow_output(product, epilogue);
   return has_bindings_for(planner, epilogue, kProductBindings) &&
-         (stores.dense() || (is_float(product.a.view.dtype) && tiles_can_store(own, stores)));
+         (epilogue.dense() || !candidates_for(planner, product, epilogue).empty());
 }
 
 void plan_product(Planner& planner, Product product, Epilogue epilogue) {
   follow_output(product, epilogue);
-  const ProductSizes sizes = sizes_of(product);
-  const bool floats = is_float(product.a.view.dtype);
-  const bool windowed = !product.a.bounds.empty() || !product.b.bounds.empty();
-  const bool few_rows = std::min(sizes.rows, sizes.columns) <= kStreamedRows;
-
-  std::vector<Candidate> candidates;
-  bool splits = false;
-  if (floats) {
-    splits = epilogue.dense() && choose_tiling(planner, sizes, {}).splits > 1;
-    candidates.push_back({"matmul_tiled", "each tile of the result reuses what it loads"});
-    if (epilogue.dense()) {
-      candidates.insert(splits ? candidates.begin() : candidates.end(),
-                        {"matmul_split", "the tiles are too few to fill the GPU, so each sum is split"});
-    }
-  }
-  if (!windowed && epilogue.dense()) {
-    candidates.insert(few_rows ? candidates.begin() : candidates.end(),
-                      {"matmul_stream", floats ? "with one row, each element is used once"
-                                               : "integers are summed exactly, one product at a time"});
-  }
-  const std::string_view tiles = few_rows ? "one row" : (splits ? "few tiles" : "many tiles");
+  const std::vector<Candidate> candidates = candidates_for(planner, product, epilogue);
+  const std::string_view family = product.b ? (product.windowed ? "convolution" : "matmul") : "pool";
   const std::string_view variant = planner.choose(
-      fmt::format("{}, {}, {}", windowed ? "convolution" : "matmul", dtype_name(product.a.view.dtype), tiles),
+      fmt::format("{}, {}, for {}", family, dtype_name(product.a.view.dtype), candidates[0].variant),
       candidates);
-  planner.stage().flops = 2 * volume(product.space);
+  if (product.b) planner.stage().flops = 2 * volume(product.space);
   if (variant == "matmul_stream") return emit_streamed(planner, product, epilogue);
-  emit_tiled(planner, {product, epilogue}, variant == "matmul_split");
+  if (variant == "window_direct") return emit_box(planner, {product, epilogue}, Kernel::windows);
+  emit_box(planner, {for_tiles(product), epilogue},
+           variant == "matmul_split" ? Kernel::split_tiles : Kernel::tiles);
 }
 
 }  // namespace wgops::kernels

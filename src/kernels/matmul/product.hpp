@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "kernels/epilogue/epilogue.hpp"
+#include "kernels/reduce/reduce.hpp"
 
 namespace wgops::kernels {
 
@@ -22,12 +22,6 @@ struct Factor {
   ByteRange range(const Shape& space) const;
   /// Whether it changes along an axis.
   bool follows(std::size_t axis) const;
-
-  template <class Change>
-  void change_views(const Change& change) {
-    change(view);
-    for (Bound& bound : bounds) change(bound.coordinate);
-  }
 };
 
 /// For each point of the result's axes, the sum of a * b over the other axes. That is a batch of matrix
@@ -37,11 +31,23 @@ struct Product {
   Shape space;
   std::size_t result_axes = 0;  ///< the first ones
   Factor a;
-  Factor b;
+  std::optional<Factor> b = {};  ///< absent for a pool, which folds `a` alone
+  bool windowed = false;         ///< `a` is an image, and the summed axes are its windows
+  Fold fold = Fold::add;         ///< a pool's may also be `max` or `arg_max`
+  Ints index_strides = {};       ///< for `arg_max`: a position is these times the bounded coordinates
+
+  template <class Change>
+  void change_views(const Change& change) {
+    for (Factor* factor : {&a, b ? &*b : nullptr}) {
+      if (factor == nullptr) continue;
+      change(factor->view);
+      for (Bound& bound : factor->bounds) change(bound.coordinate);
+    }
+  }
 
   Shape result() const;
   std::int64_t depth() const { return volume(space) / volume(result()); }
-  /// float32 for floats, and else the factors' own.
+  /// float32, but for a product of integers, which keeps their dtype, and for a rank.
   DType result_dtype() const;
 
   /// Splits the result's axes, each of which is a run of those of `finer`.
@@ -53,7 +59,7 @@ struct Product {
 
 /// Whether `plan_product` takes an epilogue that is aligned to the result's axes. It takes any dense one that
 /// reads no memory.
-bool product_takes(const Planner& planner, const Product& product, const Epilogue& epilogue);
+bool product_takes(const Planner& planner, Product product, Epilogue epilogue);
 void plan_product(Planner& planner, Product product, Epilogue epilogue);
 
 }  // namespace wgops::kernels

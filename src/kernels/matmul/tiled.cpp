@@ -23,7 +23,7 @@ Roles roles_of(const Product& product) {
     if (product.space[axis] == 1) continue;
     if (axis >= product.result_axes) {
       roles.depth.push_back(axis);
-    } else if (product.b.follows(axis)) {
+    } else if (product.b->follows(axis)) {
       (product.a.follows(axis) ? roles.batch : roles.columns).push_back(axis);
     } else {
       roles.rows.push_back(axis);
@@ -125,7 +125,7 @@ void dispatch_one(Planner& planner, const Product& product, const Epilogue& epil
   const ProductSizes sizes = sizes_of(product);
   const Shape& space = product.space;
   const Key a = declare_factor(builder, "a", product.a, space, roles, roles.rows, tiling.rows, tiling);
-  const Key b = declare_factor(builder, "b", product.b, space, roles, roles.columns, tiling.columns, tiling);
+  const Key b = declare_factor(builder, "b", *product.b, space, roles, roles.columns, tiling.columns, tiling);
 
   Axes order = roles.batch;
   for (const Axes* axes : {&roles.rows, &roles.columns})

@@ -11,7 +11,7 @@ const LANES = {{ input.lanes }}u;
 alias Element = {% if input.size == 8 %}vec2u{% else %}u32{% endif %};
 alias Result = {% if result_size == 8 %}vec2u{% else %}u32{% endif %};
 
-fn elements(index: u32) -> array<Element, {{ input.lanes }}> {
+fn elements(index: u32) -> array<{{ vector(quotient(input.size, 4)) }}, {{ input.lanes }}> {
   let words = load(index);
 {% if input.size == 8 %}
   return array({% for l in range(input.lanes) %}vec2u(words[{{ 2 * l }}], words[{{ 2 * l + 1 }}]), {% endfor %});
@@ -24,7 +24,7 @@ fn elements(index: u32) -> array<Element, {{ input.lanes }}> {
 alias State = {% if class == "f32" %}f32{% else %}Element{% endif %};
 
 fn state_of(x: Element) -> State { return {% if class == "f32" %}bitcast<f32>(x){% else %}x{% endif %}; }
-fn empty() -> State { return state_of(p_identity(){% if input.size == 4 %}.x{% endif %} + parameters.opaque_zero); }
+fn empty() -> State { return state_of(p_identity(){% if input.size == 4 %}.x{% endif %} + opaque_zero()); }
 fn merge(a: State, b: State) -> State { return {{ fold }}_{{ class }}(a, b); }
 fn take(state: State, x: Element, position: u32) -> State { return merge(state, state_of(x)); }
 fn result(state: State) -> Result { return {% if class == "f32" %}bitcast<u32>(state){% else %}state{% endif %}; }

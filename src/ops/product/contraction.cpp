@@ -28,8 +28,10 @@ std::optional<kernels::Product> as_product(Lowering& lowering, const Value& a, c
   if (!fusion::unify(parts)) return {};
   all = {kernels::volume(all) / depth, depth};
   if (!parts[0].refine(all) || !parts[1].refine(all)) return {};
-  kernels::Product product{
-      parts[0].space, parts[0].space.size(), {parts[0].leaves[0].view()}, {parts[1].leaves[0].view()}};
+  kernels::Product product{parts[0].space,
+                           parts[0].space.size(),
+                           {parts[0].leaves[0].view()},
+                           kernels::Factor{parts[1].leaves[0].view()}};
   for (std::int64_t covered = 1; covered < depth;) covered *= product.space[--product.result_axes];
   return product;
 }
@@ -50,8 +52,11 @@ std::int64_t Contraction::run(Lowering& lowering, const kernels::Epilogue& epilo
   kernels::Epilogue own = epilogue;
   std::ignore = own.align(product.result());
   plan_product(*lowering.planner(), product, own);
-  return load_leaf(product.a.view, product.space).footprint() +
-         load_leaf(product.b.view, product.space).footprint();
+  const auto bytes = [&](const kernels::Factor& factor) {
+    const kernels::ByteRange range = factor.range(product.space);
+    return std::min(load_leaf(factor.view, product.space).footprint(), range.end - range.begin);
+  };
+  return bytes(product.a) + (product.b ? bytes(*product.b) : 0);
 }
 
 Value loadable(const Value& value, Values& scales) {

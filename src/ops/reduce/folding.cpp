@@ -37,12 +37,6 @@ class Reducing final : public fusion::Producer {
   kernels::Reduction reduction_;
 };
 
-DType widened(DType dtype) {
-  if (is_float(dtype)) return DType::float32;
-  if (dtype_size(dtype) >= 4) return dtype;
-  return is_signed_integer(dtype) ? DType::int32 : DType::uint32;
-}
-
 /// Whether a reduction can evaluate the value as it loads, with every load in one order.
 bool fuses_into_loads(const Lowering& lowering, const Value& value) {
   const kernels::Planner& planner = *lowering.planner();
@@ -149,6 +143,12 @@ bool align(kernels::Normalization& problem, Epilogue& epilogue) {
 }
 
 }  // namespace
+
+DType widened(DType dtype) {
+  if (is_float(dtype)) return DType::float32;
+  if (dtype_size(dtype) >= 4) return dtype;
+  return is_signed_integer(dtype) ? DType::int32 : DType::uint32;
+}
 
 Value fold_axes(Lowering& lowering, const Value& value, const Axes& axes, const Folding& folding) {
   if (lowering.planner() == nullptr) return fold_on_host(lowering, value, axes, folding.fold);

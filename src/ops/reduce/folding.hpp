@@ -14,7 +14,10 @@ struct Folding {
   bool last_of_ties = false;
 };
 
-/// The folded axes stay, with the extent 1. Floats give float32, and narrow integers and bools 32 bits.
+/// What sums are held in: float32 for floats, and 32 bits for narrow integers and bools.
+DType widened(DType dtype);
+
+/// The folded axes stay, with the extent 1. The dtype is widened.
 Value fold_axes(fusion::Lowering& lowering, const Value& value, const Axes& axes, const Folding& folding);
 /// The shift and the factor of a normalisation, as float32 and in that shape.
 std::pair<Value, Value> fold_coefficients(fusion::Lowering& lowering, const Value& value, const Axes& axes,

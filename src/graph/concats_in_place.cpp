@@ -1,0 +1,80 @@
+#include "graph/concats_in_place.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/attributes.hpp"
+#include "fusion/views.hpp"
+#include "ops/common.hpp"
+
+namespace wgops::graph {
+
+ConcatsInPlace::ConcatsInPlace(const Network& network, const Resolved& resolved, fusion::Fuser& fuser)
+    : fuser_(fuser) {
+  // Whether a tensor may still be a producer's result and a map: an input or a weight never is.
+  std::vector<bool> produced(network.names.size());
+  for (std::size_t i = 0; i < network.nodes.size(); ++i) {
+    const Node& node = network.nodes[i];
+    const std::optional<Request>& request = resolved.requests[i];
+    if (!request) continue;
+    const auto is_produced = [&](Id id) { return produced[id]; };
+    const bool concat = node.op->name() == "Concat";
+    produced[node.outputs[0]] = !concat && (!node.op->folds || std::ranges::any_of(node.inputs, is_produced));
+    const auto fresh = [&](Id id) {
+      return produced[id] && !parts_.contains(id) && resolved.tensors[id].spec.elements() > 0;
+    };
+    const TensorSpec& spec = request->outputs[0];
+    if (!concat || !std::ranges::all_of(node.inputs, fresh) ||
+        spec.bytes() > fuser.planner()->limits().max_buffer_bytes)
+      continue;
+    const std::size_t axis =
+        ops::resolve_axis("axis", get_int(request->attributes, "axis").value(), spec.shape.size());
+    wholes_[node.outputs[0]] = {spec, axis, node.inputs.size()};
+    std::int64_t start = 0;
+    for (const Id id : node.inputs) {
+      parts_.try_emplace(id, node.outputs[0], start);
+      start += resolved.tensors[id].spec.shape[axis];
+    }
+  }
+}
+
+void ConcatsInPlace::place(Id id, fusion::Value& value) {
+  const auto part = parts_.find(id);
+  if (part == parts_.end() || !fuser_.awaits_producer(value)) return;
+  Whole& whole = wholes_.at(part->second.whole);
+  const Shape& shape = value.spec.shape;
+  fusion::Value own = aligned(fuser_, value);
+  if (!whole.view) {
+    // An axis lies where the outermost of its run does. One of a single element keeps its place.
+    const std::vector<std::size_t> leading = leading_order(fuser_, own.expression);
+    const std::vector<std::size_t> starts = axis_starts(own);
+    std::vector<std::size_t> order(shape.size());
+    std::iota(order.begin(), order.end(), 0);
+    if (std::count(shape.begin() + 1, shape.end(), 1) == 0) {
+      const auto first = order.begin() + (shape[0] == 1 ? 1 : 0);
+      std::ranges::sort(first, order.end(), {},
+                        [&](std::size_t axis) { return std::ranges::find(leading, starts[axis]); });
+    }
+    whole.view = fuser_.planner()->temporary({whole.spec.dtype, kernels::reordered(whole.spec.shape, order)});
+    const Ints strides = whole.view->strides;
+    for (std::size_t i = 0; i < order.size(); ++i) whole.view->strides[order[i]] = strides[i];
+  }
+  kernels::View place = *whole.view;
+  place.offset += part->second.start * place.strides[whole.axis];
+  kernels::View spread = place;
+  spread.strides = kernels::spread_strides(place.strides, shape, own.expression.space);
+  if (place.offset % 4 != 0 || !fuser_.store_strided(own, spread)) return;
+  value = fusion::loaded(place, shape);
+  value.permuted = !std::ranges::is_sorted(place.strides, std::greater{});
+  --whole.missing;
+}
+
+std::optional<fusion::Value> ConcatsInPlace::joined(const Node& node) const {
+  const auto whole = wholes_.find(node.outputs[0]);
+  if (whole == wholes_.end() || whole->second.missing > 0) return {};
+  fusion::Value value = fusion::loaded(*whole->second.view, whole->second.spec.shape);
+  value.permuted = !std::ranges::is_sorted(whole->second.view->strides, std::greater{});
+  return value;
+}
+
+}  // namespace wgops::graph

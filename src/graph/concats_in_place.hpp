@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "fusion/fuser.hpp"
+#include "graph/plan.hpp"
+
+namespace wgops::graph {
+
+/// Has producers store the parts of a Concat straight into its result, so that it costs no pass of its own.
+class ConcatsInPlace {
+ public:
+  ConcatsInPlace(const Network& network, const Resolved& resolved, fusion::Fuser& fuser);
+
+  /// If the tensor is such a part and a producer can store it there, it becomes a load of that place.
+  void place(Id id, fusion::Value& value);
+  /// The node's result, if it is a Concat whose parts are all in place.
+  std::optional<fusion::Value> joined(const Node& node) const;
+
+ private:
+  struct Whole {
+    TensorSpec spec;
+    std::size_t axis = 0;
+    std::size_t missing = 0;
+    std::optional<kernels::View> view = {};  ///< in the order that suits its first part
+  };
+  struct Part {
+    Id whole = 0;
+    std::int64_t start = 0;
+  };
+
+  fusion::Fuser& fuser_;
+  std::unordered_map<Id, Whole> wholes_;
+  std::unordered_map<Id, Part> parts_;
+};
+
+}  // namespace wgops::graph

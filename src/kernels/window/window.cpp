@@ -1,0 +1,255 @@
+#include "kernels/window/window.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <numeric>
+
+#include "core/shape.hpp"
+
+namespace wgops::kernels {
+namespace {
+
+using WindowAxes = std::vector<std::size_t>;
+
+/// An invocation's sums, beyond which too few invocations fit a multiprocessor.
+constexpr std::int64_t kMostSums = 32;
+constexpr std::int64_t kMostFan = 8;
+/// Longer filters are not unrolled.
+constexpr std::int64_t kMostSlidTaps = 11;
+/// With fewer invocations, each does less.
+constexpr std::int64_t kEnoughInvocations = 1 << 16;
+
+/// A result axis along which windows overlap, and the axis of their taps. Both move the image by whole steps.
+struct Slide {
+  std::size_t axis = 0;
+  std::size_t taps = 0;
+  std::int64_t stride = 1;
+  std::int64_t dilation = 1;
+};
+
+std::vector<View> views_of(const Factor& factor) {
+  std::vector<View> views{factor.view};
+  for (const Bound& bound : factor.bounds) views.push_back(bound.coordinate);
+  return views;
+}
+
+std::optional<std::size_t> fan_axis(const Product& product) {
+  for (std::size_t axis = 0; axis < product.result_axes; ++axis) {
+    if (product.space[axis] > 1 && !product.a.follows(axis)) return axis;
+  }
+  return {};
+}
+
+/// The innermost that is not the output's innermost, which neighbouring invocations share out.
+std::optional<Slide> find_slide(const Product& product) {
+  const std::vector<View> views = views_of(product.a);
+  for (std::size_t axis = product.result_axes - 1; axis-- > 0;) {
+    const std::int64_t step = product.a.view.strides[axis];
+    if (step <= 0 || product.space[axis] == 1 || (product.b && product.b->follows(axis))) continue;
+    for (std::size_t taps = product.result_axes; taps < product.space.size(); ++taps) {
+      const std::int64_t tap_step = product.a.view.strides[taps];
+      if (tap_step <= 0 || product.space[taps] == 1 || product.space[taps] > kMostSlidTaps) continue;
+      const std::int64_t unit = std::gcd(step, tap_step);
+      const Slide slide{axis, taps, step / unit, tap_step / unit};
+      const auto in_step = [&](const View& view) {
+        return view.strides[axis] * slide.dilation == view.strides[taps] * slide.stride;
+      };
+      if (slide.stride < product.space[taps] && slide.dilation <= 2 && std::ranges::all_of(views, in_step))
+        return slide;
+    }
+  }
+  return {};
+}
+
+/// What every address is a multiple of, where the innermost axis moves by whole chunks.
+std::int64_t chunk_start_alignment(const View& view, const Shape& space, std::size_t inner) {
+  Ints terms{view.offset};
+  for (std::size_t axis = 0; axis < space.size(); ++axis) {
+    if (axis != inner && space[axis] > 1) terms.push_back(view.strides[axis]);
+  }
+  return alignment_of(terms);
+}
+
+/// Whether `lanes` outputs along the innermost axis are always whole words.
+bool stores_rows_in_chunks(const Epilogue& epilogue, std::int64_t lanes) {
+  const Shape& space = epilogue.space();
+  const View& output = epilogue.output;
+  return lanes == 1 || (space.back() % lanes == 0 && output.strides.back() == output.element_bytes() &&
+                        chunk_start_alignment(output, space, space.size() - 1) >= 4);
+}
+
+/// Whether one load serves four lanes.
+bool loads_vectors(const Planner& planner, const Factor& factor, const Product& product) {
+  const std::size_t inner = product.result_axes - 1;
+  const std::int64_t size = factor.view.element_bytes();
+  const auto bounded = [&](const Bound& bound) { return bound.coordinate.strides[inner] != 0; };
+  return product.space[inner] % 4 == 0 && factor.view.strides[inner] == size &&
+         std::ranges::none_of(factor.bounds, bounded) &&
+         chunk_start_alignment(factor.view, product.space, inner) >= 4 * size &&
+         planner.reaches(factor.view.slot, factor.range(product.space), 4 * size);
+}
+
+/// How an invocation's outputs lie: so many along the innermost axis, the slide and the fan.
+struct Block {
+  std::int64_t lanes = 1;
+  bool in_rows = true;  ///< false if its lanes may run on into the next row
+  std::optional<Slide> slide = {};
+  std::int64_t slid = 1;
+  std::optional<std::size_t> fan = {};
+  std::int64_t fanned = 1;
+};
+
+Block choose_block(const Planner& planner, const Product& product, const Epilogue& epilogue) {
+  const std::int64_t least = std::max<std::int64_t>(4 / epilogue.output.element_bytes(), 1);
+  const bool wide = loads_vectors(planner, product.a, product) && stores_rows_in_chunks(epilogue, 4);
+  Block block{wide ? 4 : least};
+  block.in_rows = stores_rows_in_chunks(epilogue, block.lanes);
+  if (!block.in_rows) return block;
+  block.fan = fan_axis(product);
+  if (block.fan == product.result_axes - 1) block.fan.reset();
+  if (block.fan) block.fanned = std::min({product.space[*block.fan], kMostFan, kMostSums / block.lanes});
+  // Ties go to the first tap, so a search for a position takes them in order.
+  if (product.fold != Fold::arg_max) block.slide = find_slide(product);
+  if (!block.slide) return block;
+  const std::int64_t extent = product.space[block.slide->axis];
+  const std::int64_t invocations = volume(product.result()) / (block.lanes * block.fanned);
+  const std::int64_t most =
+      std::min({kMostSums / (block.lanes * block.fanned), 16 / block.lanes, std::int64_t{8},
+                std::max<std::int64_t>(invocations / kEnoughInvocations, block.fan ? 2 : 1)});
+  block.slid = ceil_div(extent, ceil_div(extent, planner.tunable("SLIDE", most)));
+  return block;
+}
+
+/// Declares what window/operand.wgsl needs.
+Key declare_window_operand(DispatchBuilder& builder, const std::string& name, const Factor& factor,
+                           const Product& product, const Block& block, const WindowAxes& rest,
+                           const WindowAxes& looped) {
+  const bool vectors = block.lanes == 4 && block.in_rows && loads_vectors(builder.planner(), factor, product);
+  const bool shared = block.in_rows && !factor.follows(product.result_axes - 1);
+  const std::int64_t size = factor.view.element_bytes();
+  const std::vector<View> views = views_of(factor);
+  const auto each = [&](const auto& of) {
+    Ints values(views.size());
+    std::ranges::transform(views, values.begin(), of);
+    return values;
+  };
+  const auto steps = [&](std::optional<std::size_t> axis, std::int64_t parts) {
+    return each([&](const View& view) { return axis ? view.strides[*axis] / parts : 0; });
+  };
+  Ints origin = each([](const View& view) { return view.offset; });
+  origin[0] -=
+      builder.bind(name, factor.view.slot, factor.range(product.space), vector_type(vectors ? 4 * size : 4));
+  declare_places(builder, name + "_rest", origin, product.space, rest, views);
+  declare_places(builder, name + "_depth", Ints(views.size(), 0), product.space, looped, views);
+  const std::optional<Slide>& slide = block.slide;
+  builder.parameter(name + "_fan", steps(block.fan, 1));
+  // The image moves by one of its rows, and the filter by one of its taps.
+  builder.parameter(name + "_step", steps(slide ? std::optional(slide->taps) : std::nullopt,
+                                          slide && name == "image" ? slide->dilation : 1));
+  Ints extents;
+  for (const Bound& bound : factor.bounds) extents.push_back(bound.extent);
+  if (!extents.empty()) builder.parameter(name + "_bounds", extents);
+  builder.formats({dtype_name(factor.view.dtype)});
+  return Key::object({{"name", name},
+                      {"format", dtype_name(factor.view.dtype)},
+                      {"size", size},
+                      {"bounds", extents.size()},
+                      {"vectors", vectors},
+                      {"places", vectors || shared ? 1 : block.lanes}});
+}
+
+}  // namespace
+
+std::int64_t window_fan(const Product& product) {
+  std::int64_t fan = 1;
+  for (std::size_t axis = 0; axis < product.result_axes; ++axis)
+    fan *= product.a.follows(axis) ? 1 : product.space[axis];
+  return fan;
+}
+
+bool window_reads_in_order(const Product& product) {
+  const std::int64_t stride = std::abs(product.a.view.strides[product.result_axes - 1]);
+  return stride > 0 && stride <= 4 * product.a.view.element_bytes();
+}
+
+bool windows_can_store(const Epilogue& epilogue) {
+  const std::int64_t lanes = std::max<std::int64_t>(4 / epilogue.output.element_bytes(), 1);
+  return stores_rows_in_chunks(epilogue, lanes) || (epilogue.dense() && epilogue.output.offset % 4 == 0);
+}
+
+void dispatch_windows(Planner& planner, const Product& product, const Epilogue& epilogue) {
+  DispatchBuilder builder(planner, "window/window.wgsl", epilogue.output.slot, planner.bakes());
+  const Shape& space = product.space;
+  const Block block = choose_block(planner, product, epilogue);
+  const Slide slide = block.slide.value_or(Slide{space.size(), space.size()});
+  WindowAxes order;
+  WindowAxes rest;
+  WindowAxes looped;
+  if (block.fan) order.push_back(*block.fan);
+  if (block.slide) order.push_back(slide.axis);
+  std::int64_t points = 1;
+  for (std::size_t axis = 0; axis < space.size(); ++axis) {
+    if (axis == block.fan || axis == slide.axis || axis == slide.taps) continue;
+    (axis < product.result_axes ? rest : looped).push_back(axis);
+    points *= axis < product.result_axes ? space[axis] : 1;
+  }
+  order.insert(order.end(), rest.begin(), rest.end());
+
+  builder.library("floats");
+  builder.set({{"image", declare_window_operand(builder, "image", product.a, product, block, rest, looped)}});
+  if (product.b)
+    builder.set(
+        {{"filter", declare_window_operand(builder, "weights", *product.b, product, block, rest, looped)}});
+  if (product.fold == Fold::arg_max) builder.parameter("index_strides", product.index_strides);
+  Epilogue stores = epilogue;
+  stores.reorder(order);
+  const std::int64_t alignment =
+      block.in_rows ? chunk_start_alignment(epilogue.output, epilogue.space(), product.result_axes - 1) : 4;
+  const std::int64_t origin = declare_epilogue(builder, stores, product.result_dtype(), {block.lanes},
+                                               block.lanes > 1 ? alignment : 4);
+  const Ints& strides = epilogue.output.strides;
+  declare_places(builder, "output_rest", {origin}, space, rest, std::vector{epilogue.output});
+  builder.parameter("output_steps",
+                    {block.fan ? strides[*block.fan] : 0, block.slide ? strides[slide.axis] : 0});
+
+  const std::int64_t fan = block.fan ? space[*block.fan] : 1;
+  const std::int64_t slid = block.slide ? space[slide.axis] : 1;
+  const std::int64_t taps = block.slide ? space[slide.taps] : 1;
+  // Invocations go through the output in its own order, so that those which share inputs run together.
+  std::int64_t inside = 1;
+  for (const std::size_t axis : rest) inside *= !block.slide || axis > slide.axis ? space[axis] : 1;
+  const std::vector<MapAxis> blocks{{ceil_div(inside, block.lanes), {block.lanes, 0, 0}},
+                                    {ceil_div(slid, block.slid), {0, block.slid, 0}},
+                                    {ceil_div(fan, block.fanned), {0, 0, block.fanned}},
+                                    {points / inside, {inside, 0, 0}}};
+  const std::int64_t invocations = blocks[0].extent * blocks[1].extent * blocks[2].extent * blocks[3].extent;
+  builder.index_map("block_of", {0, 0, 0}, blocks, Dividend::any);
+  builder.parameter("extents", {points, slid, fan});
+  builder.parameter("invocations", invocations);
+  builder.parameter("depth", product.depth() / taps);
+
+  // For each row of the image that a block reads, the outputs and the taps that it meets.
+  std::map<std::int64_t, std::vector<Ints>> uses;
+  for (std::int64_t output = 0; output < block.slid; ++output) {
+    for (std::int64_t tap = 0; tap < taps; ++tap)
+      uses[output * slide.stride + tap * slide.dilation].push_back({output, tap});
+  }
+  std::vector<Key> rows;
+  rows.reserve(uses.size());
+  for (const auto& [row, pairs] : uses)
+    rows.push_back(Key::object({{"row", row}, {"first", pairs[0][0]}, {"uses", pairs}}));
+  const std::int64_t turns = product.depth() / taps;
+  builder.set({{"fold", product.fold == Fold::add ? "add" : (product.fold == Fold::max ? "max" : "arg_max")},
+               {"lanes", block.lanes},
+               {"slid", block.slid},
+               {"fanned", block.fanned},
+               {"stride", slide.stride},
+               {"taps", taps},
+               {"rows", rows},
+               {"unrolled", turns * std::ssize(rows) <= 50 ? turns : 0}});
+  const std::int64_t threads = planner.workgroup_size(128);
+  builder.finish(ceil_div(invocations, threads), threads);
+}
+
+}  // namespace wgops::kernels
