@@ -158,8 +158,7 @@ Status explain(const Options& options, Console& console) {
 
   std::vector<harness::Explanation> explanations;
   for (const cases::Case& test : all) {
-    // An exported plan is for someone else's buffers, which have no padding.
-    explanations.push_back(harness::explain_case(test, target, !options.as_json));
+    explanations.push_back(harness::explain_case(test, target, options.as_json));
     const harness::Explanation& explanation = explanations.back();
     if (!options.as_json) {
       harness::print_explanation(test, explanation, !options.no_wgsl, console);

@@ -32,8 +32,9 @@ Call bind_operands(const ops::Operator& op, Attributes attributes, std::vector<N
       add_host_operand(call.request.attributes, *operand, given.tensor);
   }
   for (const std::size_t position : match_inputs(op, names)) {
-    call.request.inputs.push_back(tensors[position].tensor.spec);
-    call.inputs.push_back(std::move(tensors[position].tensor));
+    call.inputs.push_back(position < tensors.size() ? std::move(tensors[position].tensor)
+                                                    : HostTensor({call.inputs[0].spec.dtype, {0}}));
+    call.request.inputs.push_back(call.inputs.back().spec);
   }
   call.request.outputs = infer_outputs(call.request);
   return call;

@@ -60,7 +60,8 @@ bool fits(const ops::Operator& op, const Json& entry) {
   }
   const auto is_output = [&](const std::string& name) { return find_output(op, name).has_value(); };
   const bool repeats = !op.inputs.empty() && op.inputs[0].repeats;
-  return (inputs == op.inputs.size() || (repeats && inputs > 0)) &&
+  return ((inputs >= ops::count_required(op.inputs) && inputs <= op.inputs.size()) ||
+          (repeats && inputs > 0)) &&
          std::ranges::all_of(entry.at("outputs").keys(), is_output);
 }
 

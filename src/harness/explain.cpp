@@ -10,6 +10,7 @@
 #include "harness/table.hpp"
 #include "harness/workload.hpp"
 #include "ops/placement.hpp"
+#include "passes/passes.hpp"
 
 namespace wgops::harness {
 namespace {
@@ -21,7 +22,7 @@ std::string slot_name(const kernels::Slot& slot, const cases::Case& test) {
   using enum kernels::SlotKind;
   if (slot.kind == input) return test.input_name(slot.index);
   if (slot.kind == output) return test.output_name(slot.index);
-  const bool numbered = slot.kind == temporary || slot.kind == constant;
+  const bool numbered = slot.kind != scratch && slot.kind != table;
   return fmt::format("{}{}", kernels::slot_name(slot.kind), numbered ? fmt::format(" {}", slot.index) : "");
 }
 
@@ -94,20 +95,25 @@ void print_stage(const cases::Case& test, const kernels::Plan& plan, std::size_t
 
 }  // namespace
 
-Explanation explain_case(const cases::Case& test, kernels::Target target, bool padded) {
+Explanation explain_case(const cases::Case& test, kernels::Target target, bool exported) {
   Explanation explanation;
   explanation.outcome = attempt(test, [&](Outcome& outcome) {
-    target = ops::with_own_buffers(target, test.request.inputs, test.request.outputs, padded ? 16 : 4);
+    target = ops::with_own_buffers(target, test.request.inputs, test.request.outputs, exported ? 4 : 16);
     target.kernel = kernel_for(test, target.kernel);
-    explanation.plan = graph::make_plan(test.network.get(), test.request, target);
+    if (test.network) {
+      explanation.network = std::make_shared<const graph::Network>(
+          exported ? passes::simplify(*test.network) : passes::pack(*test.network).network);
+    }
+    explanation.plan = graph::make_plan(explanation.network.get(), test.request, target);
     outcome.variant = explanation.plan.main_stage().variant;
     return std::nullopt;
   });
   return explanation;
 }
 
-void print_explanation(const cases::Case& test, const Explanation& explanation, bool wgsl, Console& console) {
-  const auto& [outcome, plan] = explanation;
+void print_explanation(cases::Case test, const Explanation& explanation, bool wgsl, Console& console) {
+  const auto& [outcome, plan, network] = explanation;
+  test.network = network;
   if (!outcome.passed()) {
     console.line("FAIL " + outcome.message);
     return;

@@ -172,7 +172,7 @@ std::string tune_json(const AdapterInfo& adapter, std::span<const TuneResult> re
 std::string explain_json(std::span<const Explanation> explanations) {
   Json root = start_file("wgops-explain");
   root["results"] = Json::array();
-  for (const auto& [outcome, plan] : explanations) {
+  for (const auto& [outcome, plan, network] : explanations) {
     Json entry = with_verdict(identify(outcome), outcome);
     if (outcome.passed()) entry["plan"] = Json::parse(kernels::to_json(plan));
     root["results"].push_back(std::move(entry));

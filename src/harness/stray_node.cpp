@@ -25,8 +25,7 @@ Nodes ancestors_of(const graph::Network& network, const std::vector<graph::Id>& 
     const graph::Node& node = network.nodes[i];
     if (std::ranges::none_of(node.outputs, [&](graph::Id id) { return needed[id]; })) continue;
     found.push_back(i);
-    for (const graph::Id id : node.inputs) needed[id] = true;
-    for (const auto& [operand, id] : node.host_operands) needed[id] = true;
+    for (const graph::Id id : node.all_inputs()) needed[id] = true;
   }
   std::ranges::reverse(found);
   return found;
@@ -37,9 +36,7 @@ cases::Case ending_at(cases::Case test, const std::vector<graph::Id>& tensors) {
   graph::Network network = *test.network;
   network.renew_serial();
   network.outputs = tensors;
-  network.nodes.clear();
-  for (const std::size_t node : ancestors_of(*test.network, tensors))
-    network.nodes.push_back(test.network->nodes[node]);
+  network.drop_unneeded();
   test.request.outputs.clear();
   test.request.outputs = graph::infer(&network, test.request);
   test.network = std::make_shared<const graph::Network>(std::move(network));

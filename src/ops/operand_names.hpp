@@ -18,6 +18,7 @@ std::optional<std::size_t> find_input(const Operator& op, std::string_view name)
 std::optional<std::size_t> find_node_input(const Operator& op, std::string_view name);
 
 /// For each input of the call, its position in `names`. Host-read operands may be among the names.
+/// An optional input that is left out before one that is given gets `names.size()`.
 /// Throws for a name that is unknown, repeated or missing.
 std::vector<std::size_t> match_inputs(const Operator& op, std::span<const std::string> names);
 

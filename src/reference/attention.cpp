@@ -86,7 +86,7 @@ struct AttentionProblem {
 
   void add_past(const Request& request, std::span<const Source> inputs, std::size_t input) {
     for (Heads* part : {&k, &v}) {
-      if (has_input(request, input)) {
+      if (ops::is_given(request, input)) {
         part->past.emplace(request, inputs, input);
         part->past_length = request.inputs[input].shape[2];
       }
@@ -120,22 +120,22 @@ AttentionProblem onnx_attention(const Request& request, std::span<const Source> 
 
 AttentionProblem multi_head_attention(const Request& request, std::span<const Source> inputs) {
   const std::int64_t count = get_int(request.attributes, "num_heads").value_or(1);
-  const std::size_t key = has_input(request, 1) ? 1 : 0;
-  const std::size_t value = has_input(request, 2) ? 2 : key;
+  const std::size_t key = ops::is_given(request, 1) ? 1 : 0;
+  const std::size_t value = ops::is_given(request, 2) ? 2 : key;
   AttentionProblem problem{heads_of(request, inputs, 0, count),
                            heads_of(request, inputs, key, count, key == 0 ? 1 : 0),
                            heads_of(request, inputs, value, count, key == 0 ? 2 : 1)};
   std::int64_t bias_first = 0;
   for (Heads* part : {&problem.q, &problem.k, &problem.v}) {
     // Keys and values that come split into heads have had their bias.
-    if (has_input(request, 3) && (part == &problem.q || request.inputs[key].shape.size() != 4))
+    if (ops::is_given(request, 3) && (part == &problem.q || request.inputs[key].shape.size() != 4))
       part->bias.emplace(request, inputs, 3);
     part->bias_first = std::exchange(bias_first, bias_first + count * part->size);
   }
   problem.add_past(request, inputs, 6);
   problem.bias =
       [added = ScoreMask(request, inputs, 5), padding = Numbers(request, inputs, 4),
-       shape = has_input(request, 4) ? request.inputs[4].shape : Shape{}, past = problem.k.past_length,
+       shape = ops::is_given(request, 4) ? request.inputs[4].shape : Shape{}, past = problem.k.past_length,
        filter = float_attribute(request, "mask_filter_value", -10000),
        causal = get_flag(request.attributes, "unidirectional")](const Query& query, std::int64_t position) {
         if (causal && position > past + query.token) return -HUGE_VAL;

@@ -93,11 +93,11 @@ class Walk {
     std::vector<std::size_t> readers(tensors_.size());
     for (const Id id : network.outputs) ++readers[id];
     for (const graph::Node& node : network.nodes) {
-      for (const Id id : operands_of(node)) ++readers[id];
+      for (const Id id : node.all_inputs()) ++readers[id];
     }
     for (const graph::Node& node : network.nodes) {
       add(network, node);
-      for (const Id id : operands_of(node)) {
+      for (const Id id : node.all_inputs()) {
         if (--readers[id] == 0) sources_[id] = nullptr;
       }
     }
@@ -120,13 +120,6 @@ class Walk {
   }
 
  private:
-  static std::vector<Id> operands_of(const graph::Node& node) {
-    std::vector<Id> ids = node.inputs;
-    ids.reserve(ids.size() + node.host_operands.size());
-    for (const auto& [operand, id] : node.host_operands) ids.push_back(id);
-    return ids;
-  }
-
   void add(const graph::Network& network, const graph::Node& node) {
     for (const auto& [operand, id] : node.host_operands) {
       if (!tensors_[id].data && spec(id).elements() <= ops::kMaxHostOperandElements)

@@ -102,7 +102,7 @@ Estimator layer_normalization(const Request& request, std::span<const Source> in
   }
   return [=, scale = Numbers(request, inputs, 1), scale_map = broadcast_map(request.inputs[1].shape, shape),
           bias = Numbers(request, inputs, 2),
-          bias_map = broadcast_map(has_input(request, 2) ? request.inputs[2].shape : Shape{}, shape)](
+          bias_map = broadcast_map(ops::is_given(request, 2) ? request.inputs[2].shape : Shape{}, shape)](
              std::uint64_t index) {
     return normalized(dtype, x[static_cast<std::int64_t>(index)], shared(rows.kept.number(index)), epsilon,
                       scale[scale_map.index(index)], bias[bias_map.index(index)]);

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ops/operator.hpp"
 #include "reference/reference.hpp"
 
 namespace wgops::reference {
@@ -58,8 +59,6 @@ std::optional<std::uint64_t> number_of(const Request& request, std::string_view 
 double float_attribute(const Request& request, std::string_view name, double usual);
 /// The attribute `axis` of the first input, counted from the front.
 std::size_t axis_attribute(const Request& request, std::int64_t usual);
-/// False for an optional input that is left out.
-bool has_input(const Request& request, std::size_t position);
 
 extern const Operator kBiasAdd, kResize, kTile, kTranspose, kWhere;
 

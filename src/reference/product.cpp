@@ -64,7 +64,7 @@ Estimator gemm(const Request& request, std::span<const Source> inputs, std::size
   const Shape& shape = request.outputs[0].shape;
   return [factors = Factors{{request, inputs, 0}, {request, inputs, 1}, depth_of(request)},
           c = Numbers(request, inputs, 2),
-          c_map = broadcast_map(has_input(request, 2) ? request.inputs[2].shape : Shape{}, shape),
+          c_map = broadcast_map(ops::is_given(request, 2) ? request.inputs[2].shape : Shape{}, shape),
           alpha = float_attribute(request, "alpha", 1), beta = float_attribute(request, "beta", 1),
           turn_a = get_flag(request.attributes, "transA"), turn_b = get_flag(request.attributes, "transB"),
           m = shape[0], n = shape[1], dtype = request.outputs[0].dtype](std::uint64_t index) {

@@ -185,10 +185,6 @@ std::size_t axis_attribute(const Request& request, std::int64_t usual) {
   return axis < 0 ? axis + std::ssize(request.inputs[0].shape) : axis;
 }
 
-bool has_input(const Request& request, std::size_t position) {
-  return position < request.inputs.size() && request.inputs[position].shape != Shape{0};
-}
-
 double last_place(DType dtype) { return decode(dtype, encode(dtype, 1) + 1) - 1; }
 
 std::optional<std::uint64_t> number_of(const Request& request, std::string_view name, DType dtype) {

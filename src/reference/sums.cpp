@@ -7,7 +7,7 @@
 namespace wgops::reference {
 
 Numbers::Numbers(const Request& request, std::span<const Source> inputs, std::size_t position) {
-  if (!has_input(request, position)) return;
+  if (!ops::is_given(request, position)) return;
   dtype_ = request.inputs[position].dtype;
   source_ = &inputs[position];
   halves_ = half_values(dtype_);
