@@ -1,4 +1,4 @@
-"""Runs ONNX's node tests that use only our operators and dtypes. The argument is the wgops command."""
+"""Runs ONNX's tests that use only our operators and dtypes. The argument is the wgops command."""
 
 import subprocess
 import sys
@@ -10,12 +10,15 @@ from onnx import TensorProto as Types
 # With align_corners and a length that the scale leaves fractional, these two expect coordinates divided by
 # in * scale - 1. ONNX's text, ONNX Runtime and PyTorch divide by the whole output length - 1, and so do we.
 KNOWN_DIFFERENCES = [
-    "test_resize_downsample_scales_cubic_align_corners",
-    "test_resize_downsample_scales_linear_align_corners",
+    "node/test_resize_downsample_scales_cubic_align_corners",
+    "node/test_resize_downsample_scales_linear_align_corners",
 ]
+# It casts to float64 and sums in that, which WebGPU cannot.
+REFUSED = ["node/test_reduce_log_sum_exp_empty_set_expanded"]
 INTEGERS = {getattr(Types, f"{kind}{bits}") for kind in ("INT", "UINT") for bits in (8, 16, 32, 64)}
 DTYPES = {Types.FLOAT, Types.FLOAT16, Types.BFLOAT16, Types.BOOL, *INTEGERS}
-FOLDER = Path(onnx.__file__).parent / "backend/test/data/node"
+FOLDER = Path(onnx.__file__).parent / "backend/test/data"
+SUITES = ["node", "pytorch-converted"]
 
 
 def wgops(*arguments):
@@ -39,8 +42,14 @@ def expect(status, summary, *arguments):
 
 
 operators = {line.split()[0] for line in wgops("ops").stdout.splitlines()}
-tests = {folder.name for folder in FOLDER.iterdir() if applies(folder, operators)}
-assert len(tests) >= 490, len(tests)
-passing = sorted(tests - set(KNOWN_DIFFERENCES))
+tests = {
+    f"{suite}/{folder.name}"
+    for suite in SUITES
+    for folder in (FOLDER / suite).iterdir()
+    if applies(folder, operators)
+}
+assert len(tests) >= 840, len(tests)
+passing = sorted(tests - {*KNOWN_DIFFERENCES, *REFUSED})
 expect(0, f"{len(passing)} passed, 0 failed", *passing)
 expect(1, "0 passed, 2 failed", *KNOWN_DIFFERENCES)
+expect(2, "0 passed, 1 failed", *REFUSED)

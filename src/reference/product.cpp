@@ -40,7 +40,7 @@ std::int64_t depth_of(const Request& request) {
 }
 
 Shape batch_of(const Shape& shape, std::int64_t matrix_axes) {
-  return {shape.begin(), shape.end() - std::min(matrix_axes, std::ssize(shape))};
+  return {shape.begin(), shape.end() - std::min<std::int64_t>(matrix_axes, std::ssize(shape))};
 }
 
 Estimator matmul(const Request& request, std::span<const Source> inputs, std::size_t /*output*/) {

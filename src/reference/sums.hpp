@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -60,9 +61,15 @@ class Sum {
   double value() const { return value_; }
   /// A few roundings of every term, and a random walk of one rounding of the running total for each. The
   /// worst case, in which all roundings go one way, would pass a long sum that lacks whole terms.
-  double error() const { return kRounding * (4 * magnitudes_ + 2 * std::sqrt(count_) * peak_); }
+  double error() const {
+    const double walk = std::min(std::sqrt(count_), kLongestWalk);
+    return kRounding * (4 * magnitudes_ * walk / std::sqrt(std::max(count_, 1.0)) + 2 * walk * peak_);
+  }
 
  private:
+  /// A sum of more terms than the square of this is added up in parts, whose errors mostly cancel.
+  static constexpr double kLongestWalk = 256;
+
   double value_ = 0;
   double magnitudes_ = 0;
   double peak_ = 0;

@@ -1,0 +1,183 @@
+// Random problems of the operators with long sums, through every variant and every value of every tunable.
+// WGOPS_ROUNDS and WGOPS_SEED work as in property_test.cpp.
+#include <catch2/catch_test_macros.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "core/dtype.hpp"
+#include "core/fail.hpp"
+#include "harness/test.hpp"
+#include "kernels/placed_run.hpp"
+#include "kernels/random_sums.hpp"
+#include "ops/operator.hpp"
+
+namespace wgops::test {
+namespace {
+
+/// Past these, a variant that has not had all its values fails the test.
+constexpr std::int64_t kMostExtraProblems = 600;
+
+enum Machine : std::size_t { kOwnLimits, kDefaultLimits, kTinyBindings, kSegments };
+
+/// Values on which a careless formula fails: ties and NaNs, huge exponents, a mean far from 0.
+void give_hard_values(cases::Case& test, std::string_view op, Random& random) {
+  const DType dtype = test.request.inputs[0].dtype;
+  if (!is_float(dtype)) return;
+  const auto seed = static_cast<std::uint64_t>(random.between(0, 1000));
+  const auto with = [&](std::initializer_list<double> specials, double scale) {
+    HostTensor list =
+        cases::make_tensor({dtype, {random.pick({7, 101, 1009})}}, cases::fill::Normal{seed, scale});
+    for (const double value : specials)
+      list.set_bits(random.between(0, list.spec.shape[0] - 1), encode(dtype, value));
+    return cases::listed(std::move(list));
+  };
+  if (op.find("Max") != op.npos || op.find("Min") != op.npos) {
+    test.inputs[0] =
+        random.one_in(2) ? cases::fill::RandomIntegers{seed, -9, -6} : with({NAN, HUGE_VAL, -HUGE_VAL}, 1);
+  } else if (op.ends_with("Softmax") || op == "ReduceLogSumExp") {
+    test.inputs[0] = with({-HUGE_VAL, -HUGE_VAL}, random.pick({1.0, 300.0}));
+  } else if (op.ends_with("Normalization")) {
+    test.inputs[0] = cases::fill::Waves{.offset = dtype == DType::float32 ? 3000.0 : 300.0, .scale = 4};
+  } else if (op == "ReduceProd" || op == "ReduceLogSum") {
+    test.inputs[0] = cases::fill::Waves{.offset = 1, .scale = 0.02};
+  }
+}
+
+/// How often each variant has run with its tunables forced.
+class Turns {
+ public:
+  explicit Turns(const std::vector<const ops::Operator*>& operators) {
+    for (const ops::Operator* op : operators) {
+      for (const std::string_view variant : op->variants) counts_[std::string(variant)];
+    }
+  }
+
+  /// Empty if all have had every value.
+  std::string unfinished() const {
+    const auto found =
+        std::ranges::find_if(counts_, [&](const auto& entry) { return left(entry.first) > 0; });
+    return found == counts_.end() ? "" : found->first;
+  }
+
+  /// The applicable variant with the most values left, and its next ones. Once none has any, a random choice.
+  KernelChoice next(const kernels::Plan& plan, Random& random) const {
+    std::vector<std::string> applicable;
+    for (const kernels::Stage& stage : plan.stages) {
+      std::ranges::copy_if(stage.applicable, std::back_inserter(applicable),
+                           [&](const std::string& variant) { return counts_.contains(variant); });
+    }
+    if (applicable.empty()) return {};
+    KernelChoice choice{
+        std::ranges::max(applicable, {}, [&](const std::string& variant) { return left(variant); })};
+    const bool in_turn = left(choice.variant) > 0;
+    if (!in_turn) choice.variant = applicable[random.between(0, std::ssize(applicable) - 1)];
+    for (const auto& [name, values] : kernels::find_variant(choice.variant)->tunables) {
+      if (in_turn || random.one_in(3))
+        choice.tunables[name] =
+            values[(in_turn ? counts_.at(choice.variant) : random.between(0, 59)) % values.size()];
+    }
+    return choice;
+  }
+
+  std::int64_t left(const std::string& variant) const {
+    std::int64_t most = 1;
+    for (const kernels::Tunable& tunable : kernels::find_variant(variant)->tunables)
+      most = std::max(most, std::ssize(tunable.values));
+    return most - counts_.at(variant);
+  }
+
+  void count(const std::string& variant) { ++counts_.at(variant); }
+
+ private:
+  std::map<std::string, std::int64_t> counts_;
+};
+
+/// Returns what is wrong. Views with strides cannot lie in segments, and `run_placed` checks one output.
+std::string run_somewhere(const Device& gpu, std::size_t machine, const cases::Case& test, Random& random) {
+  // Each box of a split tensor would get a shader of its own.
+  const bool prepared = machine < kTinyBindings && random.one_in(2);
+  if (machine != kSegments && test.outputs.size() == 1) {
+    const Layout layout{.offset = random.pick<std::uint64_t>({0, 0, 0, 0, 4, 8, 268}),
+                        .arena = random.one_in(8),
+                        .pitch = random.pick<std::int64_t>({0, 0, 0, 0, 0, 0, 1, 16}),
+                        .pitched_axis = random.pick<std::size_t>({0, 1, 1, 2}),
+                        .prepared = prepared,
+                        .checks_bounds = random.one_in(5)};
+    try {
+      const std::string fault = run_placed(gpu, test, layout);
+      return fault.empty() ? "" : fmt::format("{} ({})", fault, to_string(layout));
+    } catch (const Error& error) {
+      return fmt::format("{} ({})", error.what(), to_string(layout));
+    }
+  }
+  harness::TestSettings settings{.unprepared = !prepared};
+  if (random.one_in(3)) settings.offset = 264;
+  return harness::test_case(gpu, test, settings).message;
+}
+
+/// Tests the operators for whose name `belongs` holds.
+void check_family(bool (*belongs)(std::string_view)) {
+  const std::vector<Device> devices{
+      Device(), Device({.limits = Limits{}, .optional_features = false}),
+      Device({.limits = Limits{.max_binding_bytes = 4096, .max_workgroups = 24}}), Device()};
+  runtime::set_segment_bytes(devices[kSegments], 8192);
+  std::vector<const ops::Operator*> operators;
+  std::ranges::copy_if(ops::all_operators(), std::back_inserter(operators),
+                       [&](const ops::Operator* op) { return belongs(op->name()); });
+  REQUIRE_FALSE(operators.empty());
+  Turns turns(operators);
+
+  const std::int64_t rounds = setting("WGOPS_ROUNDS", 24);
+  const std::int64_t seed = setting("WGOPS_SEED", 1);
+  for (std::int64_t round = 0;
+       round < rounds || (!turns.unfinished().empty() && round < rounds + kMostExtraProblems); ++round) {
+    Random random(seed * 1000003 + round);
+    const std::string_view op = operators[round % operators.size()]->name();
+    const std::size_t machine = random.pick(
+        {kOwnLimits, kOwnLimits, kOwnLimits, kDefaultLimits, kDefaultLimits, kTinyBindings, kSegments});
+    const Device& gpu = devices[machine];
+    const std::int64_t elements = machine >= kTinyBindings ? 4000 : random.pick({300, 8000, 40000});
+    CAPTURE(op, seed, round, machine);
+    cases::Case test = cases::make_case(fmt::format("seed_{}_round_{}", seed, round),
+                                        random_sum_request(op, random, elements), round);
+    if (random.one_in(3)) give_hard_values(test, op, random);
+    const auto check = [&](const std::string& fault) {
+      CHECKED_ELSE(fault.empty()) FAIL_CHECK(fault << '\n' << cases::to_case_file({&test, 1}));
+    };
+    if (round < rounds) check(run_somewhere(gpu, machine, test, random));
+
+    // Only the adapter's own limits allow every value of every tunable.
+    if (machine != kOwnLimits && round >= rounds) continue;
+    test.kernel = turns.next(ops::make_plan(test.request, {.limits = gpu.info().limits}), random);
+    if (test.kernel.variant.empty() || (round >= rounds && turns.left(test.kernel.variant) <= 0)) continue;
+    if (machine != kOwnLimits) test.kernel.tunables.clear();
+    const std::string fault = run_somewhere(gpu, machine, test, random);
+    // The operands' places may rule out a variant that would otherwise apply.
+    if (fault.find("does not apply") != std::string::npos) continue;
+    check(fault);
+    if (machine == kOwnLimits) turns.count(test.kernel.variant);
+  }
+  CHECK(turns.unfinished() == "");
+}
+
+}  // namespace
+
+TEST_CASE("random products agree with the reference") {
+  check_family([](std::string_view op) { return is_one_of(op, {"MatMul", "Gemm"}); });
+}
+
+TEST_CASE("random reductions agree with the reference") {
+  check_family([](std::string_view op) {
+    return op.starts_with("Reduce") || op.starts_with("Arg") || op.starts_with("Global") || op == "CumSum";
+  });
+}
+
+TEST_CASE("random normalizations agree with the reference") {
+  check_family([](std::string_view op) {
+    return op.ends_with("Softmax") || op.ends_with("Normalization") || op == "LRN";
+  });
+}
+
+}  // namespace wgops::test
