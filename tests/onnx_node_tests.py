@@ -13,8 +13,8 @@ KNOWN_DIFFERENCES = [
     "node/test_resize_downsample_scales_cubic_align_corners",
     "node/test_resize_downsample_scales_linear_align_corners",
 ]
-# It casts to float64 and sums in that, which WebGPU cannot.
-REFUSED = ["node/test_reduce_log_sum_exp_empty_set_expanded"]
+# These are refused: wgops only infers, and the last sums in float64, which WebGPU cannot.
+REFUSED = ("training", "test_reduce_log_sum_exp_empty_set_expanded")
 INTEGERS = {getattr(Types, f"{kind}{bits}") for kind in ("INT", "UINT") for bits in (8, 16, 32, 64)}
 DTYPES = {Types.FLOAT, Types.FLOAT16, Types.BFLOAT16, Types.BOOL, *INTEGERS}
 FOLDER = Path(onnx.__file__).parent / "backend/test/data"
@@ -48,8 +48,9 @@ tests = {
     for folder in (FOLDER / suite).iterdir()
     if applies(folder, operators)
 }
-assert len(tests) >= 840, len(tests)
-passing = sorted(tests - {*KNOWN_DIFFERENCES, *REFUSED})
+assert len(tests) >= 990, len(tests)
+refused = [name for name in tests if any(part in name for part in REFUSED)]
+passing = sorted(tests - {*KNOWN_DIFFERENCES, *refused})
 expect(0, f"{len(passing)} passed, 0 failed", *passing)
 expect(1, "0 passed, 2 failed", *KNOWN_DIFFERENCES)
-expect(2, "0 passed, 1 failed", *REFUSED)
+expect(2, "0 passed, 9 failed", *refused)

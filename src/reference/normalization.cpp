@@ -140,33 +140,15 @@ Estimator group_normalization(const Request& request, std::span<const Source> in
   };
 }
 
-Rows channel_rows(const Request& request) { return {planes_of(request), {true, false, true}}; }
-
-Estimator batch_normalization(const Request& request, std::span<const Source> inputs, std::size_t output) {
-  const Rows rows = channel_rows(request);
-  const Numbers x(request, inputs, 0);
-  const Numbers mean(request, inputs, 3);
-  const Numbers variance(request, inputs, 4);
-  const auto shared =
-      once_a_row([=, training = get_flag(request.attributes, "training_mode")](std::uint64_t row) {
-        const auto channel = static_cast<std::int64_t>(row);
-        return training ? moments_of(x, rows, row, true) : Moments{mean[channel], variance[channel]};
-      });
-  const DType dtype = request.outputs[output].dtype;
-  if (output > 0) {
-    return [=, momentum = float_attribute(request, "momentum", 0.9)](std::uint64_t channel) {
-      const Moments& batch = shared(channel);
-      const double old = momentum * (output == 1 ? mean : variance)[static_cast<std::int64_t>(channel)];
-      const double fresh = (1 - momentum) * (output == 1 ? batch.mean : batch.variance);
-      return rounded(dtype, old + fresh,
-                     (output == 1 ? batch.mean_error : batch.variance_error) +
-                         4 * kRounding * (std::abs(old) + std::abs(fresh)));
-    };
-  }
-  return [=, scale = Numbers(request, inputs, 1), bias = Numbers(request, inputs, 2),
-          epsilon = epsilon_of(request)](std::uint64_t index) {
-    const std::int64_t channel = rows.kept.number(index);
-    return normalized(dtype, x[static_cast<std::int64_t>(index)], shared(channel), epsilon, scale[channel],
+Estimator batch_normalization(const Request& request, std::span<const Source> inputs,
+                              std::size_t /*output*/) {
+  return [x = Numbers(request, inputs, 0), scale = Numbers(request, inputs, 1),
+          bias = Numbers(request, inputs, 2), mean = Numbers(request, inputs, 3),
+          variance = Numbers(request, inputs, 4), planes = planes_of(request), epsilon = epsilon_of(request),
+          dtype = request.outputs[0].dtype](std::uint64_t index) {
+    const auto at = static_cast<std::int64_t>(index);
+    const std::int64_t channel = at / planes[2] % planes[1];
+    return normalized(dtype, x[at], {mean[channel], variance[channel]}, epsilon, scale[channel],
                       bias[channel]);
   };
 }

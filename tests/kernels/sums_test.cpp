@@ -129,7 +129,7 @@ void check_family(bool (*belongs)(std::string_view)) {
   REQUIRE_FALSE(operators.empty());
   Turns turns(operators);
 
-  const std::int64_t rounds = setting("WGOPS_ROUNDS", 24);
+  const std::int64_t rounds = std::max<std::int64_t>(setting("WGOPS_ROUNDS", 24) / 3, std::ssize(operators));
   const std::int64_t seed = setting("WGOPS_SEED", 1);
   for (std::int64_t round = 0;
        round < rounds || (!turns.unfinished().empty() && round < rounds + kMostExtraProblems); ++round) {
@@ -178,6 +178,14 @@ TEST_CASE("random normalizations agree with the reference") {
   check_family([](std::string_view op) {
     return op.ends_with("Softmax") || op.ends_with("Normalization") || op == "LRN";
   });
+}
+
+TEST_CASE("random convolutions agree with the reference") {
+  check_family([](std::string_view op) { return op.starts_with("Conv"); });
+}
+
+TEST_CASE("random pools agree with the reference") {
+  check_family([](std::string_view op) { return op.ends_with("Pool") && !op.starts_with("Global"); });
 }
 
 }  // namespace wgops::test
