@@ -8,6 +8,7 @@
 #include "kernels/plan_json.hpp"
 #include "ops/host_operand.hpp"
 #include "ops/operand_names.hpp"
+#include "passes/passes.hpp"
 
 namespace wgops::web {
 namespace {
@@ -80,6 +81,7 @@ std::string load_network(const Json& given) {
     const std::span<const std::byte> bytes = bytes_of(constant);
     return std::vector(bytes.begin(), bytes.end());
   }));
+  network = passes::simplify(std::move(network));
   const auto serial = static_cast<std::int64_t>(network.serial);
   const std::string inputs = json_list(network.inputs, [](const graph::Input& input) {
     return fmt::format(R"({{"name":{},"onHost":{}}})", json_string(input.name), input.on_host);
@@ -88,12 +90,13 @@ std::string load_network(const Json& given) {
   return fmt::format(R"({{"serial":{},"inputs":{}}})", serial, inputs);
 }
 
-/// Sorts a call's operands by their names.
+/// Sorts a call's operands by their names. An optional one that is left out before another is null.
 std::string match_operands(const Json& given) {
   const ops::Operator& op = ops::get_operator(given.at("op").string());
   const std::vector<std::string> names = read_names(given.at("names"));
-  const std::string on_device = json_list(ops::match_inputs(op, names),
-                                          [&](std::size_t position) { return json_string(names[position]); });
+  const std::string on_device = json_list(ops::match_inputs(op, names), [&](std::size_t position) {
+    return position < names.size() ? json_string(names[position]) : "null";
+  });
   std::vector<std::string> on_host;
   std::ranges::copy_if(names, std::back_inserter(on_host),
                        [&](const std::string& name) { return find_host_operand(op, name) != nullptr; });

@@ -101,7 +101,7 @@ function planRequest(context: Context, call: Call, prepared: boolean): string {
 }
 
 function createGroups(gpu: GPUDevice, program: Program, slots: Record<Slot, Allocation[]>): GPUBindGroup[] {
-  return program.plan.dispatches.map(({ parameters, bindings }, i) => {
+  return program.plan.dispatches.map(({ bindings }, i) => {
     const offsets = program.offsets[i];
     const resources = bindings.map(({ slot, index, offset, size }) => ({
       buffer: slots[slot][index].buffer,
@@ -111,7 +111,7 @@ function createGroups(gpu: GPUDevice, program: Program, slots: Record<Slot, Allo
     resources.unshift({
       buffer: program.tables.buffer,
       offset: offsets.parameters,
-      size: 4 * parameters.length,
+      size: offsets.parametersSize,
     });
     return gpu.createBindGroup({
       layout: program.pipelines[i].layout,

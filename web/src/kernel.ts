@@ -69,7 +69,7 @@ export async function getKernel(id: string, options: { device?: Device } = {}): 
       op,
       names: Object.keys({ ...inputs }),
     }) as {
-      onDevice: string[];
+      onDevice: (string | null)[];
       onHost: string[];
     };
     const specs = onHost.map((name) => naming(`${op}: ${name}`, () => specOf(inputs[name])));
@@ -86,8 +86,11 @@ export async function getKernel(id: string, options: { device?: Device } = {}): 
 
     const tensors: Tensor[] = [];
     try {
-      for (const name of onDevice)
-        tensors.push(naming(`${op}: ${name}`, () => device.startUpload(inputs[name])));
+      for (const name of onDevice) {
+        const given =
+          name === null ? { data: new Uint8Array(), shape: [0], dtype: tensors[0].dtype } : inputs[name];
+        tensors.push(naming(`${op}: ${name}`, () => device.startUpload(given)));
+      }
       const operands = [...tensors];
       const attributes = { ...attrs, ...fromInputs };
       let outputs: Tensor[];

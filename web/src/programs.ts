@@ -30,7 +30,7 @@ export interface Program {
   constants: Allocation[];
   /** Every dispatch's parameters and table, at `offsets`. */
   tables: Allocation;
-  offsets: { parameters: number; table: number }[];
+  offsets: { parameters: number; parametersSize: number; table: number }[];
 }
 
 export class Programs {
@@ -56,6 +56,8 @@ export class Programs {
     try {
       const { bytes, offsets } = this.gatherTables(plan);
       held.push(this.buffers.upload(bytes));
+      // The GPU has them now, and the cache need not.
+      for (const dispatch of plan.dispatches) dispatch.parameters = dispatch.table = [];
       for (const constant of plan.constants) held.push(this.uploadConstant(constant, network));
       const pipelines = await Promise.all(
         plan.dispatches.map((dispatch) => this.pipelineFor(plan.shaders[dispatch.shader], dispatch)),
@@ -89,6 +91,7 @@ export class Programs {
     };
     const offsets = dispatches.map(({ parameters, table }) => ({
       parameters: reserve(parameters),
+      parametersSize: 4 * parameters.length,
       table: reserve(table),
     }));
     const words = new Uint32Array(end / 4);
