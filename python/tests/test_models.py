@@ -28,6 +28,7 @@ def test_any_operator_is_called_by_name():
     assert np.asarray(wgops.call("Cast", x, to=np.float16)).dtype == np.float16
     assert np.array_equal(wgops.call("Slice", x, starts=[1], ends=[2**63 - 1]), x[1:])
     assert np.array_equal(wgops.call("Range", start=2**40, limit=2**40 + 3, delta=1), np.arange(3) + 2**40)
+    assert np.array_equal(wgops.call("Clip", np.uint64([2**64 - 1]), max=2**63 + 1), np.uint64([2**63 + 1]))
     (only,) = wgops.call("Split", x, num_outputs=1)
     left, right = wgops.call("Split", only, split=np.array([1, 2]), axis=-1)
     assert np.array_equal(np.hstack([right, left]), np.roll(x, -1, axis=1))

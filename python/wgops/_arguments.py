@@ -50,6 +50,8 @@ def _attribute(value: Any, name: str) -> float | str | Sequence[float]:
         return np.dtype(value).name
     items = _items(value)
     if all(isinstance(item, numbers.Integral | np.bool_) for item in items):
+        if any(2**63 <= int(item) < 2**64 for item in items):
+            return " ".join(map(str, items))  # as uint64 is given
         converted: Sequence[float] = integers([int(item) for item in items], name)
     else:
         converted = floats(items, name)

@@ -8,10 +8,10 @@ from wgops._tensor import Tensor, TensorLike, operand, run, with_rank
 
 
 def call(op: str, /, *inputs: TensorLike, device: Device | None = None, **attributes: Any) -> Any:
-    """Any operator by name, with ONNX's own rules. Returns a Tensor, or for Split a list of them."""
+    """Any operator by name, with ONNX's own rules. Returns a Tensor, or a list for Split or `num_outputs`."""
     operands = [operand(value, f"{op}: input {position}") for position, value in enumerate(inputs)]
     outputs = run(op, operands, attributes_of(op, attributes), device)
-    return outputs if _core.has_several_outputs(op) else outputs[0]
+    return outputs if len(outputs) > 1 or _core.has_several_outputs(op) else outputs[0]
 
 
 def transpose(x: TensorLike, perm: Integers | None = None) -> Tensor:

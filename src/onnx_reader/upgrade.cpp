@@ -156,9 +156,15 @@ void value_as_number(Rewrite& old) {
   const DType dtype = value.spec.dtype;
   if (value.spec.elements() != 1) fail("value is {}, but must be one number", to_string(value.spec));
   old.node.attributes["dtype"] = std::string(dtype_name(dtype));
-  old.node.attributes["value"] =
-      is_float(dtype) ? Attribute(decode(dtype, value.bits(0)))
-                      : Attribute(static_cast<std::int64_t>(whole_value(dtype, value.bits(0))));
+  Attribute& number = old.node.attributes["value"];
+  if (is_float(dtype)) {
+    number = decode(dtype, value.bits(0));
+  } else if (const __int128 whole = whole_value(dtype, value.bits(0));
+             whole > std::numeric_limits<std::int64_t>::max()) {
+    number = fmt::to_string(whole);
+  } else {
+    number = static_cast<std::int64_t>(whole);
+  }
 }
 
 struct Upgrade {

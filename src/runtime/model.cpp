@@ -51,7 +51,8 @@ Attribute host_value(const HostTensor& tensor) {
   Attribute list = ops::to_attribute(tensor);
   if (!tensor.spec.shape.empty()) return list;
   if (const auto* wholes = std::get_if<Ints>(&list)) return wholes->front();
-  return std::get<Floats>(list).front();
+  if (const auto* reals = std::get_if<Floats>(&list)) return reals->front();
+  return list;
 }
 
 }  // namespace

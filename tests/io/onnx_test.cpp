@@ -129,6 +129,22 @@ TEST_CASE("Older opsets broadcast from an axis") {
   CHECK(run_on(5, head + "{ i = Cast<to = \"INT8\">(a) b = Cast<to = \"FLOAT\">(i) }", {1, 2, 2}, a) == a);
 }
 
+TEST_CASE("Older opsets normalise as they did") {
+  const std::string head = "(float[1, 2, 2] a) => (float[1, 2, 2] b) ";
+  CHECK(run_on(11, head + "{ b = Softmax(a) }", {1, 2, 2}, {3, 3, 3, 3}) == Values{0.25, 0.25, 0.25, 0.25});
+  CHECK(run_on(13, head + "{ b = Softmax(a) }", {1, 2, 2}, {3, 3, 3, 3}) == Values{0.5, 0.5, 0.5, 0.5});
+  CHECK(run_on(18,
+               "(float[1, 4] a) => (float[1, 4] b) <float[2] s = {2, 3}, float[2] t = {10, 20}> "
+               "{ b = GroupNormalization<num_groups = 2, epsilon = 0.0>(a, s, t) }",
+               {1, 4}, {0, 2, 7, 5}) == Values{8, 12, 23, 17});
+  CHECK(run_on(7,
+               head + "<float[2, 2] m = {1, 2, 3, 4}, float[2, 2] v = {4, 4, 16, 16}> "
+                      "{ b = BatchNormalization<spatial = 0, epsilon = 0.0>(a, v, m, m, v) }",
+               {1, 2, 2}, {5, 5, 5, 5}) == Values{9, 8, 11, 8});
+  CHECK(run_on(6, head + "{ t, mask = Dropout<is_test = 1, ratio = 0.5>(a) b = Add(t, mask) }", {1, 2, 2},
+               {1, 2, 3, 4}) == Values{2, 3, 4, 5});
+}
+
 TEST_CASE("The highest import of a domain counts, and a newer opset is a notice") {
   onnx::ModelProto model = model_of(9, "(float[1] a) => (float[1] b) { b = Neg(a) }");
   CHECK(load(model).notices.empty());
@@ -170,7 +186,7 @@ TEST_CASE("A sparse initializer is made dense") {
     sparse.mutable_indices()->set_data_type(onnx::TensorProto::INT64);
     sparse.mutable_indices()->mutable_dims()->Add(shape.begin(), shape.end());
     sparse.mutable_indices()->mutable_int64_data()->Add(indices.begin(), indices.end());
-    sparse.mutable_dims()->Resize(2, 2);
+    for (const int extent : {2, 2}) sparse.add_dims(extent);
     return run(load(model), {{"a", HostTensor({kFloat, {2, 2}})}});
   };
   CHECK(added({2}, {1, 2}) == Values{0, 5, 7, 0});

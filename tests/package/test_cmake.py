@@ -5,18 +5,9 @@ import shutil
 import pytest
 from user import COMMIT, ENVIRONMENT, MODEL, NO_DRIVER, ROOT, search_paths, shell, snippets
 
-INSTALL, BUILD = snippets("cpp-api.md", "sh")
+BUILD = snippets("cpp-api.md", "sh")[1]
 FIND_PACKAGE, FETCH_CONTENT = snippets("cpp-api.md", "cmake")
 CLI_DEPENDENCIES = ["CLI11", "Catch2", "ONNX", "Protobuf", "PNG"]
-
-
-@pytest.fixture(scope="module")
-def home(tmp_path_factory):
-    """Holds the installation in wgops/. The archive is made too."""
-    folder = tmp_path_factory.mktemp("home")
-    script = INSTALL.replace(".env/", f"'{ENVIRONMENT}'/").replace("$HOME", str(folder))
-    assert "No licence text" not in shell(script, ROOT, WGOPS_ENV=ENVIRONMENT)
-    return folder
 
 
 @pytest.fixture(scope="module")

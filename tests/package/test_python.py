@@ -1,32 +1,8 @@
 import shutil
 
-import pytest
 from user import COMMIT, ENVIRONMENT, MODEL, NO_DRIVER, ROOT, search_paths, shell, snippets
 
-# With a commit and a name in the URL, pip reuses the wheel that it built, so both commands share one build.
-INSTALL, WHEEL = (
-    "venv/bin/" + command.replace("/path/to/wgops", f"{ROOT}@{COMMIT}#egg=wgops")
-    for command in snippets("python.md", "sh")
-)
-REQUIREMENTS = ROOT / "tests/package/requirements.txt"
 FIRST_CALL = "venv/bin/python -c 'import numpy, wgops; print(numpy.asarray(wgops.tile([1, 2], 2)))'"
-
-
-@pytest.fixture(scope="module")
-def from_git(tmp_path_factory):
-    """pip builds in a clone, with an environment of its own, and removes both."""
-    folder = tmp_path_factory.mktemp("git")
-    script = f"python3 -m venv venv\n{INSTALL}\n{WHEEL}"
-    # Optimising doubles the build's time, and the checkout's own tests run optimised code.
-    shell(script, folder, PIP_CACHE_DIR=folder / "cache", SKBUILD_CMAKE_DEFINE="CMAKE_CXX_FLAGS_RELEASE=-O0")
-    return folder
-
-
-@pytest.fixture(scope="module")
-def from_wheel(from_git, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
-    shell(f"python3 -m venv venv; venv/bin/pip install -r '{REQUIREMENTS}' '{from_git}'/dist/*.whl", folder)
-    return folder
 
 
 def test_an_install_from_git_runs_an_operator(from_git, driver):
