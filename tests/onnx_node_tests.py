@@ -29,6 +29,8 @@ def applies(folder, operators):
     graph = onnx.load(folder / "model.onnx").graph
     # float64 moves and casts, but has no arithmetic.
     dtypes = DTYPES | {Types.DOUBLE} if folder.name.startswith("test_cast") else DTYPES
+    if "INT4_to_" in folder.name:
+        dtypes |= {Types.INT4, Types.UINT4}
     return all(f"{node.domain or 'ai.onnx'}.{node.op_type}" in operators for node in graph.node) and all(
         value.type.tensor_type.elem_type in dtypes for value in [*graph.input, *graph.output]
     )

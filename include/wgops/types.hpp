@@ -25,13 +25,15 @@ enum class DType {
   uint32,
   uint64,
   boolean,
+  int4,  ///< two to a byte, the first in the low bits. Only Cast takes these
+  uint4,
 };
 
 /// NumPy's name for it: "float32", "bool".
 std::string_view dtype_name(DType dtype);
 /// The inverse of `dtype_name`. Throws InvalidArgument.
 DType parse_dtype(std::string_view name);
-/// Bytes an element. A bool takes one.
+/// Bytes an element. A bool takes one. Throws Unsupported for a 4-bit dtype: see `TensorSpec::bytes`.
 std::size_t dtype_size(DType dtype);
 
 /// The dtype of a C++ type. float16 and bfloat16 have none: pass those as bytes.

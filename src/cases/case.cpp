@@ -50,10 +50,12 @@ std::optional<std::int64_t> Case::index_range(std::size_t input) const {
     return shape[axis < 0 ? axis + std::ssize(shape) : axis];
   };
   if (!network)
-    return request.op == "ai.onnx.Gather" && input == 1 ? std::optional(extent(request)) : std::nullopt;
+    return request.op.starts_with("ai.onnx.Gather") && input == 1 ? std::optional(extent(request))
+                                                                  : std::nullopt;
   for (std::size_t i = 0; i < network->nodes.size(); ++i) {
     const graph::Node& node = network->nodes[i];
-    if (node.op->name() != "Gather" || network->names[node.inputs[1]] != input_name(input)) continue;
+    if (!node.op->name().starts_with("Gather") || network->names[node.inputs[1]] != input_name(input))
+      continue;
     if (const std::optional<Request> own = graph::resolve(*network, request).requests[i]) return extent(*own);
   }
   return {};

@@ -209,6 +209,8 @@ reference::Source make_source(const TensorSpec& spec, const Fill& fill) {
 }
 
 HostTensor make_tensor(const TensorSpec& spec, const Fill& fill) {
+  if (const auto* given = std::get_if<fill::Listed>(&fill); given != nullptr && given->list->spec == spec)
+    return *given->list;
   HostTensor tensor(spec);
   make_elements(spec, fill, 0, tensor.data);
   return tensor;

@@ -13,12 +13,13 @@ namespace {
 
 constexpr std::array kDTypes{DType::float32, DType::float16, DType::bfloat16, DType::float64, DType::int8,
                              DType::int16,   DType::int32,   DType::int64,    DType::uint8,   DType::uint16,
-                             DType::uint32,  DType::uint64,  DType::boolean};
+                             DType::uint32,  DType::uint64,  DType::boolean,  DType::int4,    DType::uint4};
 constexpr std::array<std::string_view, kDTypes.size()> kNames{
-    "float32", "float16", "bfloat16", "float64", "int8",   "int16", "int32",
-    "int64",   "uint8",   "uint16",   "uint32",  "uint64", "bool"};
-constexpr std::array<std::size_t, kDTypes.size()> kSizes{4, 2, 2, 8, 1, 2, 4, 8, 1, 2, 4, 8, 1};
-constexpr std::array<std::int64_t, kDTypes.size()> kOnnxNumbers{1, 10, 16, 11, 3, 5, 6, 7, 2, 4, 12, 13, 9};
+    "float32", "float16", "bfloat16", "float64", "int8", "int16", "int32", "int64",
+    "uint8",   "uint16",  "uint32",   "uint64",  "bool", "int4",  "uint4"};
+constexpr std::array<std::size_t, 13> kSizes{4, 2, 2, 8, 1, 2, 4, 8, 1, 2, 4, 8, 1};
+constexpr std::array<std::int64_t, kDTypes.size()> kOnnxNumbers{1, 10, 16, 11, 3, 5,  6, 7,
+                                                                2, 4,  12, 13, 9, 22, 21};
 
 std::size_t index_of(DType dtype) {
   const auto index = static_cast<std::size_t>(dtype);
@@ -73,7 +74,13 @@ std::uint64_t encode_integer(DType dtype, double value) {
 }  // namespace
 
 std::string_view dtype_name(DType dtype) { return kNames[index_of(dtype)]; }
-std::size_t dtype_size(DType dtype) { return kSizes[index_of(dtype)]; }
+
+std::size_t dtype_size(DType dtype) {
+  if (is_four_bit(dtype))
+    fail<Unsupported>("{} packs two elements into a byte, and only whole bytes will do here",
+                      dtype_name(dtype));
+  return kSizes[index_of(dtype)];
+}
 
 DType parse_dtype(std::string_view name) {
   const auto found = std::ranges::find(kNames, name);
@@ -81,7 +88,7 @@ DType parse_dtype(std::string_view name) {
   return kDTypes[found - kNames.begin()];
 }
 
-std::span<const DType> all_dtypes() { return kDTypes; }
+std::span<const DType> all_dtypes() { return std::span(kDTypes).first(kSizes.size()); }
 bool is_float(DType dtype) { return dtype <= DType::float64; }
 bool is_signed_integer(DType dtype) { return dtype >= DType::int8 && dtype <= DType::int64; }
 bool is_integer(DType dtype) { return dtype >= DType::int8 && dtype <= DType::uint64; }
@@ -113,6 +120,9 @@ double decode(DType dtype, std::uint64_t bits) {
       return kBFloat16.decode(bits);
     case DType::float64:
       return std::bit_cast<double>(bits);
+    case DType::int4:
+    case DType::uint4:
+      return static_cast<double>(whole_value(dtype, bits));
     default:
       const std::size_t unused = 64 - 8 * dtype_size(dtype);
       if (!is_signed_integer(dtype)) return static_cast<double>(bits << unused >> unused);
@@ -121,8 +131,9 @@ double decode(DType dtype, std::uint64_t bits) {
 }
 
 __int128 whole_value(DType dtype, std::uint64_t bits) {
-  const std::size_t unused = 64 - 8 * dtype_size(dtype);
-  if (is_signed_integer(dtype)) return static_cast<std::int64_t>(bits << unused) >> unused;
+  const std::size_t unused = 64 - (is_four_bit(dtype) ? 4 : 8 * dtype_size(dtype));
+  if (is_signed_integer(dtype) || dtype == DType::int4)
+    return static_cast<std::int64_t>(bits << unused) >> unused;
   return dtype == DType::boolean ? std::min<std::uint64_t>(bits << unused, 1) : bits << unused >> unused;
 }
 

@@ -8,7 +8,10 @@
 
 namespace wgops {
 
+/// Those whose elements are whole bytes.
 std::span<const DType> all_dtypes();
+/// These only store numbers, and count as no integers below.
+inline bool is_four_bit(DType dtype) { return dtype == DType::int4 || dtype == DType::uint4; }
 bool is_float(DType dtype);
 bool is_signed_integer(DType dtype);
 /// Signed or unsigned; bool is neither.

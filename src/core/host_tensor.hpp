@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/dtype.hpp"
+
 namespace wgops {
 
 static_assert(std::endian::native == std::endian::little, "WebGPU buffers are little-endian");
@@ -23,6 +25,8 @@ struct HostTensor {
 
   /// An element's bytes, as `encode` and `decode` hold them.
   std::uint64_t bits(std::uint64_t index) const {
+    if (is_four_bit(spec.dtype))
+      return std::to_integer<std::uint64_t>(data[index / 2]) >> (index % 2 * 4) & 15;
     const std::size_t size = dtype_size(spec.dtype);
     std::uint64_t value = 0;
     std::memcpy(&value, &data[index * size], size);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/dtype.hpp"
 #include "core/fail.hpp"
 
 namespace wgops {
@@ -12,7 +13,7 @@ std::uint64_t TensorSpec::elements() const {
     fail("shape {} has a negative extent", shape);
   }
   // Zeros are left out of the bound, so that the strides of an empty tensor cannot overflow either.
-  const std::uint64_t most = kMaxTensorBytes / dtype_size(dtype);
+  const std::uint64_t most = is_four_bit(dtype) ? 2 * kMaxTensorBytes : kMaxTensorBytes / dtype_size(dtype);
   std::uint64_t product = 1;
   for (const std::int64_t extent : shape) {
     const auto factor = std::max<std::uint64_t>(extent, 1);
@@ -24,7 +25,13 @@ std::uint64_t TensorSpec::elements() const {
   return std::ranges::count(shape, 0) > 0 ? 0 : product;
 }
 
-std::uint64_t TensorSpec::bytes() const { return elements() * dtype_size(dtype); }
+std::uint64_t TensorSpec::bytes() const {
+  return is_four_bit(dtype) ? ceil_div(elements(), 2) : elements() * dtype_size(dtype);
+}
+
+TensorSpec stored_spec(const TensorSpec& spec) {
+  return is_four_bit(spec.dtype) ? TensorSpec{DType::uint8, {static_cast<std::int64_t>(spec.bytes())}} : spec;
+}
 
 Ints dense_strides(const Shape& shape) {
   Ints strides(shape.size(), 1);

@@ -14,6 +14,9 @@ inline constexpr std::uint64_t kMaxTensorBytes = std::uint64_t{1} << 38;
 /// Row-major strides, in elements.
 Ints dense_strides(const Shape& shape);
 
+/// What kernels see of a tensor: one of 4 bits is a list of its bytes.
+TensorSpec stored_spec(const TensorSpec& spec);
+
 /// "float32[2, 3]".
 std::string to_string(const TensorSpec& spec);
 

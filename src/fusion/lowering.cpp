@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/fail.hpp"
+#include "core/shape.hpp"
 #include "fusion/views.hpp"
 
 namespace wgops::fusion {
@@ -46,7 +47,12 @@ bool Lowering::awaits_producer(const Value& value) const {
 }
 
 Value Lowering::known(std::shared_ptr<const HostTensor> tensor) {
-  const TensorSpec spec = tensor->spec;
+  const TensorSpec spec = stored_spec(tensor->spec);
+  if (spec != tensor->spec) {
+    auto bytes = std::make_shared<HostTensor>(*tensor);
+    bytes->spec = spec;
+    tensor = std::move(bytes);
+  }
   if (spec.elements() <= 1) return filled(spec, spec.elements() == 0 ? 0 : tensor->bits(0));
   return loaded(hold(std::move(tensor)), spec.shape);
 }

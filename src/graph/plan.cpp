@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "core/shape.hpp"
 #include "graph/concats_in_place.hpp"
 #include "ops/placement.hpp"
 
@@ -55,8 +56,8 @@ class GraphLowering {
     for (std::size_t i = 0; i < network.outputs.size(); ++i)
       alone_.push_back(sharing[planner.output_buffer(i)] == 1);
     for (std::size_t i = 0; i < network.weights.size(); ++i) {
-      const auto& [id, spec] = network.weights[i];
-      values_[id] = fusion::loaded(kernels::Planner::weight(i, spec), spec.shape);
+      const TensorSpec spec = stored_spec(network.weights[i].second);
+      values_[network.weights[i].first] = fusion::loaded(kernels::Planner::weight(i, spec), spec.shape);
     }
     fuses_ = planner.tunable("FUSE", 1) == 1;
   }

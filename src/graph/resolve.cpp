@@ -74,6 +74,11 @@ Resolved resolve(const Network& network, const Request& request) {
   for (const Node& node : network.nodes)
     resolved.requests.push_back(resolve_node(network, node, resolved.tensors));
   for (const Id id : network.outputs) resolved.outputs.push_back(resolved.tensors[id].spec);
+  for (const Id id : network.outputs) {
+    if (const DType dtype = resolved.tensors[id].spec.dtype; is_four_bit(dtype))
+      fail<Unsupported>("output '{}' is {}, but cannot have a 4-bit dtype", network.names[id],
+                        dtype_name(dtype));
+  }
   if (!request.outputs.empty() && request.outputs.size() != resolved.outputs.size())
     fail("got {} outputs, but the model has {}", request.outputs.size(), network.output_names());
   for (std::size_t i = 0; i < request.outputs.size(); ++i) {

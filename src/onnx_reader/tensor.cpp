@@ -57,9 +57,10 @@ HostTensor read_external(const TensorProto& proto, const TensorSpec& spec, const
   return tensor;
 }
 
-/// Narrow elements, 16-bit floats included, lie in the low bits of wider ones.
+/// Narrow elements, 16-bit floats included, lie in the low bits of wider ones. Those of 4 bits come in pairs.
 template <class Field>
-HostTensor from_field(const Field& field, const TensorSpec& spec) {
+HostTensor from_field(const Field& field, const TensorSpec& given) {
+  const TensorSpec spec = stored_spec(given);
   if (static_cast<std::uint64_t>(field.size()) != spec.elements()) {
     fail("has {} values, but {} has {} elements", field.size(), to_string(spec), spec.elements());
   }
@@ -69,6 +70,7 @@ HostTensor from_field(const Field& field, const TensorSpec& spec) {
     std::memcpy(&bits, &field[i], sizeof(field[i]));
     tensor.set_bits(i, bits);
   }
+  tensor.spec = given;
   return tensor;
 }
 

@@ -25,6 +25,7 @@ struct Operand {
   bool spec_only = false;  ///< its elements are not read
   /// Such inputs and outputs come last. An input that is left out before one that is given has the shape [0].
   bool optional = false;
+  bool four_bit = false;  ///< an input that may be int4 or uint4, whose `Value` is then its bytes
 };
 
 struct AttributeInfo {

@@ -148,8 +148,9 @@ kernels::Target with_own_buffers(kernels::Target target, const Specs& inputs, co
   return target;
 }
 
-kernels::Plan plan_placed(const Signature& signature, kernels::Target target,
+kernels::Plan plan_placed(Signature signature, kernels::Target target,
                           const std::function<void(fusion::Fuser&, Values)>& lower) {
+  std::ranges::transform(signature.inputs, signature.inputs.begin(), stored_spec);
   target = with_own_buffers(std::move(target), signature.inputs, signature.outputs, 16);
   check_limits(target.limits);
   check_placements(target.outputs, signature.outputs, signature.output_names, target.limits);

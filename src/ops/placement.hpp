@@ -19,7 +19,7 @@ struct Signature {
 };
 
 /// Checks the limits and where the operands lie, and has `lower` store the outputs, given the inputs' values.
-kernels::Plan plan_placed(const Signature& signature, kernels::Target target,
+kernels::Plan plan_placed(Signature signature, kernels::Target target,
                           const std::function<void(fusion::Fuser&, Values)>& lower);
 
 /// Fills in absent placements: each operand starts a buffer of its own, whose size is rounded up to

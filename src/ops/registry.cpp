@@ -3,32 +3,36 @@
 #include <unordered_map>
 
 #include "core/attributes.hpp"
+#include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
 #include "ops/common.hpp"
 
 // One line for each file of operators.
-#define WGOPS_FILES(X)     \
-  X(bias_add_operators)    \
-  X(cast_operators)        \
-  X(concat_operators)      \
-  X(gather_operators)      \
-  X(matmul_operators)      \
-  X(normalize_operators)   \
-  X(reduce_operators)      \
-  X(conv_operators)        \
-  X(cumsum_operators)      \
-  X(inference_operators)   \
-  X(pool_operators)        \
-  X(pad_operators)         \
-  X(trilu_operators)       \
-  X(elementwise_operators) \
-  X(generator_operators)   \
-  X(reshape_operators)     \
-  X(resize_operators)      \
-  X(strided_operators)     \
-  X(tile_operators)        \
-  X(transpose_operators)   \
+#define WGOPS_FILES(X)      \
+  X(bias_add_operators)     \
+  X(cast_operators)         \
+  X(concat_operators)       \
+  X(gather_operators)       \
+  X(gather_point_operators) \
+  X(activation_operators)   \
+  X(size_operators)         \
+  X(matmul_operators)       \
+  X(normalize_operators)    \
+  X(reduce_operators)       \
+  X(conv_operators)         \
+  X(cumsum_operators)       \
+  X(inference_operators)    \
+  X(pool_operators)         \
+  X(pad_operators)          \
+  X(trilu_operators)        \
+  X(elementwise_operators)  \
+  X(generator_operators)    \
+  X(reshape_operators)      \
+  X(resize_operators)       \
+  X(strided_operators)      \
+  X(tile_operators)         \
+  X(transpose_operators)    \
   X(where_operators)
 
 namespace wgops::ops {
@@ -85,8 +89,12 @@ void check_operands(std::string_view what, const std::vector<Operand>& operands,
   } else if (specs.size() < count_required(operands) || specs.size() > operands.size()) {
     fail("got {} {}, but takes {}", specs.size(), what, names(operands));
   }
-  for (std::size_t i = 0; i < specs.size(); ++i)
+  for (std::size_t i = 0; i < specs.size(); ++i) {
     with_context([&] { return operand_name(operands, i); }, [&] { return specs[i].bytes(); });
+    if (is_four_bit(specs[i].dtype) && !operand_at(operands, i).four_bit)
+      fail<Unsupported>("{} is {}, but cannot have a 4-bit dtype", operand_name(operands, i),
+                        dtype_name(specs[i].dtype));
+  }
 }
 
 }  // namespace

@@ -164,6 +164,10 @@ Source extents(const Request& request, std::span<const Source> /*inputs*/) {
   return [shape, start](std::uint64_t index) { return shape[start + index]; };
 }
 
+Source element_count(const Request& request, std::span<const Source> /*inputs*/) {
+  return [count = request.inputs[0].elements()](std::uint64_t /*index*/) { return count; };
+}
+
 Source constant(const Request& request, std::span<const Source> /*inputs*/) {
   const DType dtype = request.outputs[0].dtype;
   const auto given = request.attributes.lower_bound("value");
@@ -211,6 +215,7 @@ std::vector<Operator> movement_operators() {
       {"ai.onnx.Gather", {}, gather},
       {"ai.onnx.Trilu", {}, trilu},
       {"ai.onnx.Shape", {}, extents},
+      {"ai.onnx.Size", {}, element_count},
       {"ai.onnx.Constant", {}, constant},
       {"ai.onnx.ConstantOfShape", {}, constant_of_shape},
       {.id = "ai.onnx.Dropout", .estimator = dropout},

@@ -42,8 +42,10 @@ constexpr double kElementCost = 16;
 Operator estimating(std::string_view id, decltype(Operator::estimator) estimator,
                     decltype(Operator::cost) cost);
 
+std::vector<Operator> activation_operators();
 std::vector<Operator> attention_operators();
 std::vector<Operator> elementwise_operators();
+std::vector<Operator> gather_point_operators();
 std::vector<Operator> movement_operators();
 std::vector<Operator> normalization_operators();
 std::vector<Operator> product_operators();

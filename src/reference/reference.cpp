@@ -17,9 +17,9 @@ namespace {
 const Operator* find_reference(std::string_view op) {
   static const std::vector<Operator> all = [] {
     std::vector<Operator> operators{kBiasAdd, kResize, kTile, kTranspose, kWhere};
-    for (const auto& more :
-         {attention_operators(), elementwise_operators(), movement_operators(), normalization_operators(),
-          product_operators(), reduction_operators(), window_operators()})
+    for (const auto& more : {activation_operators(), attention_operators(), elementwise_operators(),
+                             gather_point_operators(), movement_operators(), normalization_operators(),
+                             product_operators(), reduction_operators(), window_operators()})
       operators.insert(operators.end(), more.begin(), more.end());
     return operators;
   }();

@@ -71,7 +71,7 @@ Attributes movement_attributes(std::string_view op, const Shape& shape, std::int
   if (op == "Slice") return slice(random, shape);
   if (op == "Pad") return pad(random, shape);
   if (op == "Resize") return resize(random, shape);
-  if (op == "Concat" || op == "Gather" || op == "Flatten") return {{"axis", axis}};
+  if (op == "Concat" || op == "Gather" || op == "GatherElements" || op == "Flatten") return {{"axis", axis}};
   if (op == "Split") return {{"axis", axis}, {"num_outputs", random.between(2, 3)}};
   if (op == "Trilu") return {{"k", random.between(-5, 5)}, {"upper", random.between(0, 1)}};
   if (op == "SpaceToDepth") return {{"blocksize", random.between(2, 3)}};
@@ -107,10 +107,14 @@ bool dtype_suits(const Request& request, DType dtype) {
                      "LessOrEqual", "Greater", "GreaterOrEqual", "Range"})) {
     return is_gpu_number(dtype);
   }
-  return floats || is_one_of(op, {"Concat",  "Constant",  "ConstantOfShape", "DepthToSpace", "Expand",
-                                  "Flatten", "Gather",    "Identity",        "Pad",          "Reshape",
-                                  "Shape",   "Slice",     "SpaceToDepth",    "Split",        "Squeeze",
-                                  "Tile",    "Transpose", "Trilu",           "Unsqueeze",    "Where"});
+  return floats || is_one_of(op, {"Concat",       "Constant",  "ConstantOfShape",
+                                  "DepthToSpace", "Expand",    "Flatten",
+                                  "Gather",       "Identity",  "Pad",
+                                  "Reshape",      "Shape",     "Slice",
+                                  "SpaceToDepth", "Split",     "Squeeze",
+                                  "Tile",         "Transpose", "Trilu",
+                                  "Unsqueeze",    "Where",     "GatherElements",
+                                  "GatherND",     "Size"});
 }
 
 bool shape_suits(const Request& request, const Shape& shape, std::int64_t axis) {
@@ -159,6 +163,17 @@ std::optional<Request> random_request_on(std::string_view op, const TensorSpec& 
     const std::int64_t slice = kernels::volume(x.shape) / x.shape[axis];
     request.inputs[1] = {random.pick({DType::int32, DType::int64}),
                          random_shape(random, random.between(0, 2), elements / slice)};
+  }
+  if (op == "GatherElements") {
+    request.inputs[1] = {random.pick({DType::int32, DType::int64}), x.shape};
+    for (std::int64_t& extent : request.inputs[1].shape) extent = random.between((extent + 1) / 2, extent);
+  }
+  if (op == "GatherND") {
+    const std::int64_t batch = random.between(0, axis);
+    Shape shape(x.shape.begin(), x.shape.begin() + batch);
+    shape.insert(shape.end(), {random.between(1, 2 * x.shape[axis]), axis + 1 - batch});
+    request.inputs[1] = {random.pick({DType::int32, DType::int64}), shape};
+    request.attributes["batch_dims"] = batch;
   }
   if (op == "Pow" || op == "CastLike")
     request.inputs[1].dtype = random.one_in(2) ? x.dtype : random_dtype(random);

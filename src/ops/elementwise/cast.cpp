@@ -1,5 +1,6 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
+#include "fusion/views.hpp"
 #include "ops/common.hpp"
 
 namespace wgops::ops {
@@ -11,8 +12,26 @@ Specs infer_cast(const Request& request) {
   return {{*to, request.inputs[0].shape}};
 }
 
+/// A 4-bit tensor as int8, from its bytes.
+Value unpacked(fusion::Lowering& lowering, const Value& bytes, const TensorSpec& spec) {
+  const auto step = [&](std::string_view function, const Value& a, const Value& b) {
+    return compute(lowering, function, DType::int32, {a, b});
+  };
+  const auto number = [](std::uint64_t value) { return fusion::filled({DType::int32}, value); };
+  const std::int64_t pairs = bytes.spec.shape[0];
+  const Value column = cast(lowering, reshape(bytes, {pairs, 1}), DType::int32);
+  Value halves = step("mod", step("div", column, fusion::coordinates({2}, {15}, 1)), number(16));
+  if (spec.dtype == DType::int4)
+    halves = step("sub", step("mod", step("add", halves, number(8)), number(16)), number(8));
+  Value list = reshape(cast(lowering, halves, DType::int8), {2 * pairs});
+  if (spec.elements() % 2 == 1) list = slice(lowering, list, 0, {0, 2 * pairs - 1});
+  return reshape(list, spec.shape);
+}
+
 Values lower_cast(const Call& call) {
-  const fusion::Value& input = call.inputs[0];
+  const TensorSpec& given = call.request.inputs[0];
+  const Value input =
+      is_four_bit(given.dtype) ? unpacked(call.lowering, call.inputs[0], given) : call.inputs[0];
   const DType from = input.spec.dtype;
   const DType to = call.result().dtype;
   if (from == DType::float64 && to == DType::float64) return {input};
@@ -27,8 +46,9 @@ Values lower_cast(const Call& call) {
 }  // namespace
 
 Operators cast_operators() {
-  constexpr std::string_view kDTypes = "all; float64 only to and from other floats, and to bool";
-  const Operand input{"input", "x", "any rank"};
+  constexpr std::string_view kDTypes =
+      "all; float64 only to and from other floats, and to bool; also from int4 and uint4";
+  const Operand input{.name = "input", .alias = "x", .summary = "any rank", .four_bit = true};
   const Operand output{"output", "y", "the shape of input"};
   const AttributeInfo saturate{"saturate", "ignored: it is for 8-bit floats"};
   const AttributeInfo round_mode{"round_mode", "ignored, likewise"};
