@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import Padding, Tokenizer, Truncation
 
 import wgops
 
@@ -29,13 +29,11 @@ CORPUS = [
 
 class Embedder:
     def __init__(self) -> None:
-        self.tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
-        self.tokenizer.enable_truncation(LONGEST)
-        self.tokenizer.enable_padding()
+        self.tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
         self.model = wgops.Model(hf_hub_download(REPOSITORY, "onnx/model.onnx"))
 
     def tokenize(self, sentences: list[str]) -> dict[str, NDArray[np.int64]]:
-        encodings = self.tokenizer.encode_batch(sentences)
+        encodings = self.tokenizer.encode_batch(sentences, padding=Padding(), truncation=Truncation(LONGEST))
         return {
             "input_ids": np.array([encoding.ids for encoding in encodings]),
             "attention_mask": np.array([encoding.attention_mask for encoding in encodings]),
