@@ -66,6 +66,12 @@ TEST_CASE("The reference passes ONNX's node tests, but for the two known differe
     for (const cases::Case& test : load_onnx_cases(entry.path() / "model.onnx")) {
       if (test.error) continue;
       const std::vector<HostTensor> inputs = cases::make_inputs(test);
+      if (test.name.starts_with("test_training_dropout") &&
+          test.name.find("zero_ratio") == std::string::npos) {
+        check_refused<Error>([&] { reference::evaluate(*test.network, test.request, inputs); },
+                             {"only infers"});
+        continue;
+      }
       const std::vector<HostTensor> got = reference::evaluate(*test.network, test.request, inputs);
       for (std::size_t i = 0; i < got.size(); ++i) {
         if (cases::compare(got[i], cases::expected_outputs(test, inputs)[i], cases::tolerance_for(test, i)))
@@ -74,7 +80,7 @@ TEST_CASE("The reference passes ONNX's node tests, but for the two known differe
       ++count;
     }
   }
-  CHECK(count >= 490);
+  CHECK(count >= 800);
   CHECK(different == std::set<std::string>{"test_resize_downsample_scales_cubic_align_corners",
                                            "test_resize_downsample_scales_linear_align_corners"});
 }
