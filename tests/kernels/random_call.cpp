@@ -27,7 +27,9 @@ cases::Case with_constants(const cases::Case& call) {
   std::vector<cases::Fill> fills;
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
     const TensorSpec& spec = call.request.inputs[i];
-    const std::string& name = node.inputs.emplace_back(fmt::format("x{:02}", i));
+    const bool left_out = i > 0 && call.has_sums() && spec.shape == Shape{0};
+    const std::string& name = node.inputs.emplace_back(left_out ? "" : fmt::format("x{:02}", i));
+    if (left_out) continue;
     if (i > 0 && spec.elements() <= kMaxConstantElements) {
       graph.constants.push_back({name, spec, cases::make_tensor(spec, call.inputs[i]).data});
       continue;

@@ -14,6 +14,8 @@ namespace {
 
 /// Past this a float16 is near its end, and a tolerance means little.
 constexpr double kTameBound = 20000;
+/// About what a long sum of terms with both signs grows by.
+constexpr double kSumGrowth = 40;
 
 struct Drawn {
   std::string name;
@@ -28,6 +30,9 @@ std::string random_operator(Random& random) {
   if (random.one_in(3))
     return std::string(ops::all_operators()[random.between(0, std::ssize(ops::all_operators()) - 1)]->name());
   // Those that fuse in the most ways.
+  if (random.one_in(5))
+    return random.pick({"MatMul", "MatMul", "Gemm", "ReduceSum", "ReduceMean", "ReduceMax", "Softmax",
+                        "LayerNormalization"});
   return random.one_in(2)
              ? random.pick({"Add", "Add", "Sub", "Mul", "Max", "Cast", "Cast", "Cast", "Where", "Less"})
              : random.pick({"Transpose", "Transpose", "Transpose", "Reshape", "Reshape", "Slice", "Concat",
@@ -105,6 +110,16 @@ class Drawing {
     return turned;
   }
 
+  std::size_t operand_of(const std::string& op, std::size_t position, const TensorSpec& spec) {
+    // Indices are always an input, which a case fills within their range.
+    if (op.starts_with("Gather") && position == 1) return add_input(spec);
+    if (op != "BatchNormalization" || position != 4) return operand(spec);
+    const std::size_t variance = add_value(spec);
+    graph_.constants.push_back(
+        {values_[variance].name, spec, cases::make_tensor(spec, cases::fill::Linspace{0.5, 2}).data});
+    return variance;
+  }
+
   bool add_node() {
     const std::size_t first =
         random_.one_in(4) ? random_.between(0, std::ssize(values_) - 1) : values_.size() - 1;
@@ -117,11 +132,14 @@ class Drawing {
     Drawn made{.bound = 0};
     const std::size_t own = op == "Where" ? 1 : 0;
     for (std::size_t i = 0; i < request->inputs.size(); ++i) {
-      // Indices are always an input, which a case fills within their range.
-      const bool indices = op == "Gather" && i == 1;
-      Drawn& input = values_[i == own  ? first
-                             : indices ? add_input(request->inputs[i])
-                                       : operand(request->inputs[i])];
+      const TensorSpec& spec = request->inputs[i];
+      if (op.ends_with("Attention") && is_integer(spec.dtype))
+        return false;  // lengths, which must be in range
+      if (reference::has_sums(op) && spec.elements() == 0) {
+        node.inputs.emplace_back();
+        continue;
+      }
+      Drawn& input = values_[i == own ? first : operand_of(op, i, spec)];
       node.inputs.push_back(input.name);
       input.read = true;
       made.exact &= input.exact;
@@ -150,13 +168,18 @@ class Drawing {
     const reference::Accuracy accuracy = reference::accuracy(request);
     if (accuracy.moves) return true;
     const std::string& op = request.op;
-    const bool steep = is_one_of(op, {"Div", "Reciprocal", "Sqrt", "Log", "Exp", "Pow", "Mod", "Range"});
+    const bool steep = is_one_of(
+        op, {"Div", "Reciprocal", "Sqrt", "Log", "Exp", "Pow", "Mod", "Range", "ReduceProd", "ReduceLogSum"});
     const bool jumps = !is_float(dtype) || is_one_of(op, {"Floor", "Ceil", "Round", "Sign"});
     const bool wild = made.bound > kTameBound;
-    const bool sums = accuracy.of_inputs > 0;
+    const bool sums = accuracy.of_inputs > 0 || accuracy.by_element;
     if (wild && sums) return false;
     if (!made.exact && (wild || steep || jumps)) return false;
-    made.bound = wild || steep ? HUGE_VAL : made.bound * (sums ? 3 : 1) + 1;
+    made.bound = wild || steep ? HUGE_VAL
+                               : made.bound * (accuracy.by_element ? kSumGrowth
+                                               : sums              ? 3
+                                                                   : 1) +
+                                     1;
     made.exact &= op.starts_with("Cast") || !(is_float(dtype) || sums || accuracy.absolute > 0);
     return true;
   }
