@@ -98,7 +98,8 @@ TEST_CASE("a whole root of an integer is exact, and that of its neighbour is rou
       const double most = std::pow(std::min(decode(dtype, encode(dtype, HUGE_VAL)), 0x1p46), 1.0 / degree);
       testing::Values bases;
       testing::Values roots;
-      for (double root = 2; root <= most; root = std::ceil(root * 1.02)) {
+      for (std::int64_t whole = 2; static_cast<double>(whole) <= most; whole += 1 + whole / 50) {
+        const auto root = static_cast<double>(whole);
         bases.insert(bases.end(), {std::pow(root, degree), std::pow(root, degree) - 1});
         roots.insert(roots.end(), {root, root - 1});
       }

@@ -149,7 +149,7 @@ Value integer_power(const Call& call) {
   const Value& base = call.inputs[0];
   const Value& exponent = call.inputs[1];
   if (exponent.spec.dtype == DType::uint64) return apply(call, "unsigned_pow", call.inputs);
-  const Value by_integers = apply(call, "pow", {base, cast(lowering, exponent, DType::int64)});
+  Value by_integers = apply(call, "pow", {base, cast(lowering, exponent, DType::int64)});
   if (!is_float(exponent.spec.dtype)) return by_integers;
   const Value whole = apply(lowering, "equal", {DType::boolean, exponent.spec.shape},
                             {apply(lowering, "floor", exponent.spec, {exponent}), exponent});
