@@ -9,13 +9,18 @@
 #include "fuzz/choices.hpp"
 #include "fuzz/targets.hpp"
 #include "graph/plan.hpp"
+#include "passes/passes.hpp"
 
 namespace wgops::fuzz {
 namespace {
 
-/// Checks the graph and plans it for its declared inputs, with 3 for an extent that is left open.
+/// Checks the graph, rewrites it and plans it for its declared inputs, with 3 for an extent that is left
+/// open.
 kernels::Plan plan_declared(Graph graph) {
-  const graph::Network network(std::move(graph));
+  const graph::Network checked(std::move(graph));
+  require(passes::pack(checked).network.outputs.size() == checked.outputs.size(),
+          "packing keeps the outputs");
+  const graph::Network network = passes::simplify(checked);
   Request request;
   for (const graph::Input& input : network.inputs) {
     TensorSpec spec{input.dtype};
