@@ -32,7 +32,7 @@ std::string random_operator(Random& random) {
   // Those that fuse in the most ways.
   if (random.one_in(5))
     return random.pick({"MatMul", "MatMul", "Gemm", "ReduceSum", "ReduceMean", "ReduceMax", "Softmax",
-                        "LayerNormalization"});
+                        "LayerNormalization", "Conv", "Conv", "MaxPool"});
   return random.one_in(2)
              ? random.pick({"Add", "Add", "Sub", "Mul", "Max", "Cast", "Cast", "Cast", "Where", "Less"})
              : random.pick({"Transpose", "Transpose", "Transpose", "Reshape", "Reshape", "Slice", "Concat",
