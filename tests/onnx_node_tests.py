@@ -50,7 +50,7 @@ tests = {
     for folder in (FOLDER / suite).iterdir()
     if applies(folder, operators)
 }
-assert len(tests) >= 990, len(tests)
+assert len(tests) >= 1050, len(tests)
 refused = [name for name in tests if any(part in name for part in REFUSED)]
 passing = sorted(tests - {*KNOWN_DIFFERENCES, *refused})
 expect(0, f"{len(passing)} passed, 0 failed", *passing)

@@ -10,6 +10,8 @@
 
 // One line for each file of operators.
 #define WGOPS_FILES(X)      \
+  X(attention_operators)    \
+  X(multi_head_operators)   \
   X(bias_add_operators)     \
   X(cast_operators)         \
   X(concat_operators)       \

@@ -41,6 +41,9 @@ TEST_CASE("FLOPs are two for each multiply-add that the shapes call for") {
   CHECK(flops_of(float_request("MatMul", {{7, 1, 2, 3}, {11, 3, 5}})) == 2 * 7 * 11 * 2 * 3 * 5);
   CHECK(flops_of(float_request("Gemm", {{3, 2}, {3, 5}}, {{"transA", yes}})) == 2 * 2 * 3 * 5);
   CHECK(flops_of(float_request("Softmax", {{3, 2}})) == 0);
+  const std::vector<Shape> heads{{3, 4, 10, 8}, {3, 2, 10, 8}, {3, 2, 10, 5}};
+  CHECK(flops_of(float_request("Attention", heads)) == 2 * 3 * 4 * 10 * 10 * (8 + 5));
+  CHECK(flops_of(float_request("Attention", heads, {{"is_causal", yes}})) == 3 * 4 * 10 * 10 * (8 + 5));
   CHECK(flops_of(small_model()) == 2 * 48 * 48 * 48);
   const Attributes halves{{"group", std::int64_t{2}}, {"strides", Ints{3}}};
   CHECK(flops_of(float_request("Conv", {{1, 4, 11}, {6, 2, 5}}, halves)) == 2 * 6 * 3 * 2 * 5);
@@ -107,8 +110,8 @@ TEST_CASE("a model is tuned kind by kind, and a choice reaches only its own kind
 }
 
 TEST_CASE("sweeps of long sums are seeded, within their sizes, and read back as case files") {
-  for (const char* op :
-       {"Conv", "MatMul", "ReduceSum", "ReduceMean", "ReduceMax", "Softmax", "LayerNormalization"}) {
+  for (const char* op : {"Attention", "Conv", "MatMul", "ReduceSum", "ReduceMean", "ReduceMax", "Softmax",
+                         "LayerNormalization"}) {
     CAPTURE(op);
     const std::vector<cases::Case> all = sweep_cases(op, 3, 40);
     std::set<DType> dtypes;

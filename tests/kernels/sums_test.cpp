@@ -117,8 +117,9 @@ std::string run_somewhere(const Device& gpu, std::size_t machine, const cases::C
   return harness::test_case(gpu, test, settings).message;
 }
 
-/// Tests the operators for whose name `belongs` holds.
-void check_family(bool (*belongs)(std::string_view)) {
+/// Tests the operators for whose name `belongs` holds. Without `own_kernels` they lower to other families,
+/// whose tests force the variants.
+void check_family(bool (*belongs)(std::string_view), bool own_kernels = true) {
   const std::vector<Device> devices{
       Device(), Device({.limits = Limits{}, .optional_features = false}),
       Device({.limits = Limits{.max_binding_bytes = 4096, .max_workgroups = 24}}), Device()};
@@ -127,7 +128,7 @@ void check_family(bool (*belongs)(std::string_view)) {
   std::ranges::copy_if(ops::all_operators(), std::back_inserter(operators),
                        [&](const ops::Operator* op) { return belongs(op->name()); });
   REQUIRE_FALSE(operators.empty());
-  Turns turns(operators);
+  Turns turns(own_kernels ? operators : std::vector<const ops::Operator*>());
 
   const std::int64_t rounds = std::max<std::int64_t>(setting("WGOPS_ROUNDS", 24) / 3, std::ssize(operators));
   const std::int64_t seed = setting("WGOPS_SEED", 1);
@@ -186,6 +187,10 @@ TEST_CASE("random convolutions agree with the reference") {
 
 TEST_CASE("random pools agree with the reference") {
   check_family([](std::string_view op) { return op.ends_with("Pool") && !op.starts_with("Global"); });
+}
+
+TEST_CASE("random attentions agree with the reference") {
+  check_family([](std::string_view op) { return op.ends_with("Attention"); }, false);
 }
 
 }  // namespace wgops::test

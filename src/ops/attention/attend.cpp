@@ -1,0 +1,210 @@
+#include "ops/attention/attend.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/attributes.hpp"
+#include "core/dtype.hpp"
+#include "core/fail.hpp"
+#include "core/shape.hpp"
+#include "fusion/joins.hpp"
+#include "fusion/views.hpp"
+#include "ops/product/contraction.hpp"
+#include "ops/reduce/folding.hpp"
+
+namespace wgops::ops {
+namespace {
+
+using fusion::Lowering;
+
+constexpr std::size_t kQueryAxis = 2;
+constexpr std::size_t kKeyAxis = 3;
+
+/// Causal attention takes its queries in blocks, each with only the keys that it sees. Eight blocks do 56% of
+/// the whole work, and one of fewer rows than this would not fill a product's tiles.
+constexpr std::int64_t kMostBlocks = 8;
+constexpr std::int64_t kBlockRows = 256;
+
+Value swap_heads_and_tokens(Lowering& lowering, const Value& value) {
+  const Shape& shape = value.spec.shape;
+  if (value.spec.elements() == 0) return reshape(value, {shape[0], shape[2], shape[1], shape[3]});
+  return transpose(lowering, value, {0, 2, 1, 3});
+}
+
+Value with_rank_of_scores(const Value& mask) {
+  Shape shape = mask.spec.shape;
+  shape.insert(shape.begin(), 4 - shape.size(), 1);
+  return reshape(mask, shape);
+}
+
+Value or_hidden(Lowering& lowering, const std::optional<Value>& seen, const Value& scores) {
+  return seen ? compute(lowering, "select", DType::float32, {*seen, scores, float_constant(-HUGE_VAL)})
+              : scores;
+}
+
+/// The queries of one key head are the rows of one product, so that its keys are read once.
+Value grouped_product(Lowering& lowering, const AttentionShape& shape, const Value& rows,
+                      const Value& matrices) {
+  const Shape grouped{shape.batch, shape.key_heads, shape.heads / shape.key_heads * shape.queries,
+                      rows.spec.shape[3]};
+  return reshape(matrix_product(lowering, reshape(rows, grouped), matrices),
+                 {shape.batch, shape.heads, shape.queries, matrices.spec.shape[3]});
+}
+
+/// `masked` says that `added` and `seen` may hide every key of a query.
+Values attend_at_once(Lowering& lowering, const Attention& attention, bool masked) {
+  const auto step = [&](std::string_view function, Values arguments) {
+    return compute(lowering, function, DType::float32, std::move(arguments));
+  };
+  Values results(1);
+  const auto note = [&](ScoreStep done, Value& scores) {
+    if (attention.wanted == done) results.push_back(scores = lowering.keep(scores));
+  };
+  Value scores =
+      grouped_product(lowering, attention.shape, attention.q, transpose(lowering, attention.k, {0, 1, 3, 2}));
+  scores = step("mul", {scores, float_constant(attention.scale)});
+  note(ScoreStep::scaled, scores);
+  if (attention.softcap > 0) {
+    const Value cap = float_constant(attention.softcap);
+    scores = step("mul", {step("tanh", {step("div", {scores, cap})}), cap});
+  }
+  note(ScoreStep::capped, scores);
+  scores =
+      or_hidden(lowering, attention.seen, attention.added ? step("add", {scores, *attention.added}) : scores);
+  note(ScoreStep::masked, scores);
+  Value weights = normalize(lowering, scores, {kKeyAxis}, {kernels::Fold::softmax});
+
+  // The masks alone decide which queries see nothing, so a NaN among the inputs still shows.
+  if (masked) {
+    const Value bias = or_hidden(lowering, attention.seen, attention.added.value_or(float_constant(0)));
+    const Value most = fold_axes(lowering, with_rank_of_scores(bias), {kKeyAxis}, {kernels::Fold::max});
+    const Value blind = lowering.keep(compute(lowering, "is_negative_inf", DType::boolean, {most}));
+    weights = step("select", {blind, float_constant(0), weights});
+  }
+  note(ScoreStep::weighted, weights);
+  results[0] = grouped_product(lowering, attention.shape, weights, attention.v);
+  return results;
+}
+
+/// The queries from `first` on, with the keys that the last of them sees.
+Attention causal_block(Lowering& lowering, Attention block, std::int64_t first, std::int64_t rows) {
+  AttentionShape& shape = block.shape;
+  shape.queries = std::min(rows, shape.queries - first);
+  shape.keys = std::min(shape.keys, shape.past + first + shape.queries);
+  const auto cut = [&](Value& value, std::size_t axis, const fusion::Span& span) {
+    if (value.spec.shape[axis] > 1) value = slice(lowering, value, axis, span);
+  };
+  cut(block.q, kQueryAxis, {first, shape.queries});
+  for (Value* part : {&block.k, &block.v}) cut(*part, 2, {0, shape.keys});
+  for (std::optional<Value>* mask : {&block.added, &block.seen}) {
+    if (!*mask) continue;
+    cut(**mask, kQueryAxis, {first, shape.queries});
+    cut(**mask, kKeyAxis, {0, shape.keys});
+  }
+  return block;
+}
+
+}  // namespace
+
+void AttentionShape::add_past(const Request& request, std::size_t input) {
+  const std::vector<Operand>& operands = get_operator(request.op).inputs;
+  if (is_given(request, input) != is_given(request, input + 1))
+    fail("{} and {} must be given together", operands[input].name, operands[input + 1].name);
+  if (!is_given(request, input)) return;
+  const Shape& given = request.inputs[input].shape;
+  past = given.size() == 4 ? given[2] : 0;
+  keys += past;
+  check_shape(request, input, {batch, key_heads, past, size});
+  check_shape(request, input + 1, {batch, key_heads, past, value_size});
+}
+
+Specs AttentionShape::outputs(DType dtype, bool joined) const {
+  return {
+      {dtype, joined ? Shape{batch, queries, heads * value_size} : Shape{batch, heads, queries, value_size}},
+      {dtype, {batch, key_heads, keys, size}},
+      {dtype, {batch, key_heads, keys, value_size}}};
+}
+
+Shape head_shape(const Request& request, std::size_t input, std::string_view attribute) {
+  const std::string_view name = get_operator(request.op).inputs[input].name;
+  Shape shape = request.inputs[input].shape;
+  if (shape.size() == 3) {
+    const std::optional<std::int64_t> heads = get_int(request.attributes, attribute);
+    if (!heads) fail("{} is missing, which {} {} needs", attribute, name, shape);
+    if (*heads < 1 || shape[2] % *heads != 0)
+      fail("{} is {}, but must divide the last extent of {} {}", attribute, *heads, name, shape);
+    shape = {shape[0], *heads, shape[1], shape[2] / *heads};
+  }
+  if (shape.size() != 4 || shape[1] == 0 || shape[3] == 0)
+    fail("{} is {}, but must have three or four axes, and heads that are not empty", name,
+         to_string(request.inputs[input]));
+  return shape;
+}
+
+Value for_many_readers(Lowering& lowering, const Value& value) {
+  return lowering.awaits_producer(value) ? lowering.keep(value) : value;
+}
+
+Value rounded_to(Lowering& lowering, const Value& value, DType dtype) {
+  return value.spec.elements() == 0 ? fusion::filled({dtype, value.spec.shape}, 0)
+                                    : as_dtype(lowering, value, dtype);
+}
+
+Value split_heads(Lowering& lowering, const Value& value, std::int64_t heads) {
+  const Shape& shape = value.spec.shape;
+  if (shape.size() == 4) return value;
+  return swap_heads_and_tokens(lowering, reshape(value, {shape[0], shape[1], heads, shape[2] / heads}));
+}
+
+Value join_heads(Lowering& lowering, const Value& value) {
+  const Shape& shape = value.spec.shape;
+  return reshape(swap_heads_and_tokens(lowering, value), {shape[0], shape[2], shape[1] * shape[3]});
+}
+
+Value after_past(Lowering& lowering, const Value* past, const Value& value) {
+  if (past == nullptr) return value;
+  TensorSpec spec = value.spec;
+  spec.shape[2] += past->spec.shape[2];
+  if (spec.elements() == 0) return fusion::filled(spec, 0);
+  if (past->spec.elements() == 0) return value;
+  return concat(lowering, {as_dtype(lowering, *past, spec.dtype), value}, 2);
+}
+
+void Attention::add(Lowering& lowering, const Value& more) {
+  const Value wide =
+      with_rank_of_scores(as_dtype(lowering, for_many_readers(lowering, more), DType::float32));
+  added = added ? compute(lowering, "add", DType::float32, {*added, wide}) : wide;
+}
+
+void Attention::allow_only(Lowering& lowering, const Value& these) {
+  const Value mask = with_rank_of_scores(for_many_readers(lowering, these));
+  seen = seen ? compute(lowering, "and", DType::boolean, {*seen, mask}) : mask;
+}
+
+Values attend(Lowering& lowering, Attention attention) {
+  const AttentionShape shape = attention.shape;
+  if (kernels::volume(shape.scores()) == 0) {
+    return {fusion::filled(shape.outputs(DType::float32, false)[0], 0),
+            fusion::filled({DType::float32, shape.scores()}, 0)};
+  }
+  if (attention.scale == 0) attention.scale = 1 / std::sqrt(shape.size);
+  const bool masked = attention.added || attention.seen;
+  if (attention.causal && shape.past + 1 < shape.keys) {
+    const Value ahead = fusion::coordinates({shape.queries, shape.keys}, {-1, 1}, -shape.past);
+    attention.allow_only(lowering, compute(lowering, "less_equal", DType::boolean,
+                                           {ahead, fusion::filled({ahead.spec.dtype}, 0)}));
+  }
+  const std::int64_t rows = round_up(ceil_div(shape.queries, kMostBlocks), kBlockRows);
+  if (!attention.causal || attention.wanted || shape.queries < 2 * rows || shape.past > shape.queries)
+    return attend_at_once(lowering, attention, masked);
+
+  for (Value* part : {&attention.q, &attention.k, &attention.v}) *part = lowering.keep(*part);
+  Values blocks;
+  blocks.reserve(kMostBlocks);
+  for (std::int64_t first = 0; first < shape.queries; first += rows)
+    blocks.push_back(
+        lowering.keep(attend_at_once(lowering, causal_block(lowering, attention, first, rows), masked)[0]));
+  return {concat(lowering, std::move(blocks), kQueryAxis)};
+}
+
+}  // namespace wgops::ops
