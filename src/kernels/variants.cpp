@@ -27,7 +27,7 @@ const std::vector<Variant>& all_variants() {
                                      {"SLICES", {1, 2, 4, 8}},
                                      {"BUFFERS", {1, 2}}};
     std::vector<Tunable> split_tiles = tiles;
-    split_tiles.push_back(splits);
+    split_tiles.push_back({"SUM_SPLITS", {2, 3, 4, 6, 8, 16, 32, 64, 256}});
     return std::vector<Variant>{
         {"map_runs",
          "16 output bytes an invocation, each operand read as one or two runs",
@@ -80,6 +80,9 @@ const std::vector<Variant>& all_variants() {
         {"matmul_tiled", "blocks of sums in registers, fed through workgroup memory", tiles},
         {"matmul_split", "as matmul_tiled, with each sum split among workgroups", split_tiles},
         {"window_direct", "a few windows an invocation, in registers", {size, bake, {"SLIDE", {1, 2, 4, 8}}}},
+        {"window_patch",
+         "windows over a patch of a planar image in workgroup memory",
+         {size, bake, {"SLIDE", {1, 2, 4, 8}}, {"FAN_GROUPS", {1, 2, 4, 8}}, {"TURNS", {1, 2, 4}}}},
         {"scan_serial", "running sums of short pieces, one an invocation", {size, bake}},
         {"matmul_stream",
          "a reduction of the elementwise product",

@@ -9,6 +9,7 @@
 #include "core/shape.hpp"
 #include "kernels/map/map.hpp"
 #include "kernels/matmul/tiled.hpp"
+#include "kernels/window/patch.hpp"
 #include "kernels/window/window.hpp"
 
 namespace wgops::kernels {
@@ -24,7 +25,7 @@ constexpr std::int64_t kMostDirectFilters = 8;
 /// A pool's window of more taps is shared among invocations, if it has no padding.
 constexpr std::int64_t kMostDirectTaps = 256;
 
-enum class Kernel { tiles, split_tiles, windows };
+enum class Kernel { tiles, split_tiles, windows, patches };
 
 /// A part of a product. `earlier` holds the sums over the depth before its own.
 struct ProductBox {
@@ -46,6 +47,7 @@ std::optional<std::size_t> axis_to_cut(const Planner& planner, const ProductBox&
 }
 
 bool can_store(const Product& product, const Epilogue& epilogue, Kernel kernel) {
+  if (kernel == Kernel::patches) return patches_can_store(epilogue);
   return kernel == Kernel::windows ? windows_can_store(epilogue) : tiles_can_store(product, epilogue);
 }
 
@@ -79,7 +81,10 @@ void dispatch_box(Planner& planner, const ProductBox& box, Kernel kernel) {
                                        load(*box.earlier, epilogue.space())};
     epilogue.map = applied_to(epilogue, combine(box.product.fold == Fold::add ? "add" : "max", dtype, both));
   }
-  if (kernel == Kernel::windows) return dispatch_windows(planner, box.product, epilogue);
+  // A part that was cut to fit a binding may have lost the axes that a patch spans.
+  if (kernel == Kernel::patches && patch_coverage(planner, box.product) > 0)
+    return dispatch_patches(planner, box.product, epilogue);
+  if (kernel >= Kernel::windows) return dispatch_windows(planner, box.product, epilogue);
   dispatch_tiles(planner, box.product, epilogue, kernel == Kernel::split_tiles);
 }
 
@@ -157,6 +162,10 @@ std::vector<Candidate> candidates_for(const Planner& planner, const Product& pro
     offer(fan == 1 || (fan <= kMostDirectFilters && window_reads_in_order(product)),
           {"window_direct", "each input meets few filters"});
   }
+  if (const double coverage = product.windowed ? patch_coverage(planner, product) : 0;
+      coverage > 0 && (dense || patches_can_store(epilogue)))
+    offer(window_reads_in_order(product) && window_fan(product) <= kMostDirectFilters && coverage > 0.4,
+          {"window_patch", "the image is planar, and its windows overlap"});
   const bool bounded = !product.a.bounds.empty() || (product.b && !product.b->bounds.empty());
   if (dense && !bounded && product.fold != Fold::arg_max)
     offer(streams, {"matmul_stream", "no element is used twice, or they are integers"});
@@ -223,6 +232,7 @@ void plan_product(Planner& planner, Product product, Epilogue epilogue) {
       candidates);
   if (product.b) planner.stage().flops = 2 * volume(product.space);
   if (variant == "matmul_stream") return emit_streamed(planner, product, epilogue);
+  if (variant == "window_patch") return emit_box(planner, {product, epilogue}, Kernel::patches);
   if (variant == "window_direct") return emit_box(planner, {product, epilogue}, Kernel::windows);
   emit_box(planner, {for_tiles(product), epilogue},
            variant == "matmul_split" ? Kernel::split_tiles : Kernel::tiles);

@@ -71,15 +71,16 @@ std::int64_t inner_stride(const View& view, const Axes& axes) {
 /// Declares what matmul/factor.wgsl needs to stage `tile` of a factor's own rows or columns.
 Key declare_factor(DispatchBuilder& builder, const std::string& name, const Factor& factor,
                    const Shape& space, const Roles& roles, const Axes& own, std::int64_t tile,
-                   const Tiling& tiling) {
+                   const Tiling& tiling, bool any_size) {
   const Planner& planner = builder.planner();
   const std::int64_t size = factor.view.element_bytes();
-  const bool across = load_width(planner, factor, space, own) == 4;
+  const bool across = !any_size && load_width(planner, factor, space, own) == 4;
   const bool along_depth =
       !across && inner_stride(factor.view, roles.depth) <= inner_stride(factor.view, own);
   // An invocation loads 4 rows at `depth` neighbouring places. Wider loads would leave some with none.
   const std::int64_t fair = std::max(tile / 4 * tiling.depth / tiling.threads(), 4 / size);
-  const std::int64_t depth = across ? 1 : std::min(load_width(planner, factor, space, roles.depth), fair);
+  const std::int64_t depth =
+      across || any_size ? 1 : std::min(load_width(planner, factor, space, roles.depth), fair);
   const std::int64_t width = across ? 4 : depth;
   const std::int64_t blocks = tile / 4 * (tiling.depth / depth);
 
@@ -118,14 +119,26 @@ std::int64_t chunk_alignment(const Epilogue& epilogue, const Roles& roles) {
   return run == 4 && alignment >= 4 ? alignment : 0;
 }
 
+/// Whether a copy of the map for each of a block's sums would overflow the instruction cache.
+bool is_long(const Expression& map) {
+  constexpr std::array<std::string_view, 8> kShort{"", "add", "sub", "mul", "cast", "relu", "min", "max"};
+  return map.steps.size() > 12 || std::ranges::any_of(map.steps, [&](const Step& step) {
+           return std::ranges::count(kShort, step.function) == 0;
+         });
+}
+
 /// With several splits, the output is as many dense copies of the result.
 void dispatch_one(Planner& planner, const Product& product, const Epilogue& epilogue, const Tiling& tiling) {
   DispatchBuilder builder(planner, "matmul/tiled.wgsl", epilogue.output.slot, planner.bakes());
   const Roles roles = roles_of(product);
   const ProductSizes sizes = sizes_of(product);
   const Shape& space = product.space;
-  const Key a = declare_factor(builder, "a", product.a, space, roles, roles.rows, tiling.rows, tiling);
-  const Key b = declare_factor(builder, "b", *product.b, space, roles, roles.columns, tiling.columns, tiling);
+  // In a batch, as in attention, every size may follow the length of a sentence.
+  const bool any_size = sizes.batch > 1 && is_small_plain_product(planner, sizes);
+  const Key a =
+      declare_factor(builder, "a", product.a, space, roles, roles.rows, tiling.rows, tiling, any_size);
+  const Key b =
+      declare_factor(builder, "b", *product.b, space, roles, roles.columns, tiling.columns, tiling, any_size);
 
   Axes order = roles.batch;
   for (const Axes* axes : {&roles.rows, &roles.columns})
@@ -138,10 +151,11 @@ void dispatch_one(Planner& planner, const Product& product, const Epilogue& epil
   const std::int64_t split_bytes = tiling.splits > 1 ? volume(stores.space()) * 4 : 0;
   stores.map.insert_axis(0, tiling.splits);
   stores.output.strides.insert(stores.output.strides.begin(), split_bytes);
-  const std::int64_t alignment = chunk_alignment(epilogue, roles);
-  const std::int64_t origin =
-      declare_epilogue(builder, stores, DType::float32, {4, sizes.columns % 4 == 0 ? 0 : kAnyStart},
-                       alignment > 0 ? alignment : 4);
+  const std::int64_t alignment =
+      any_size && epilogue.output.element_bytes() >= 4 ? 0 : chunk_alignment(epilogue, roles);
+  const std::int64_t origin = declare_epilogue(builder, stores, DType::float32,
+                                               {4, sizes.columns % 4 == 0 && !any_size ? 0 : kAnyStart},
+                                               alignment > 0 ? alignment : 4);
   const std::vector<View> output{epilogue.output};
   declare_places(builder, "output_batch", {origin}, space, roles.batch, output);
   declare_places(builder, "output_row", {0}, space, roles.rows, output);
@@ -160,7 +174,8 @@ void dispatch_one(Planner& planner, const Product& product, const Epilogue& epil
   builder.set({{"a_factor", a},
                {"b_factor", b},
                {"tile_depth", tiling.depth},
-               {"ragged_depth", sizes.depth % tiling.depth != 0},
+               {"ragged_depth", any_size || sizes.depth % tiling.depth != 0},
+               {"loops_stores", is_long(epilogue.map)},
                {"block_rows", tiling.block_rows},
                {"block_columns", tiling.block_columns},
                {"down", tiling.rows / tiling.block_rows},
@@ -176,8 +191,13 @@ void dispatch_one(Planner& planner, const Product& product, const Epilogue& epil
 
 ProductSizes sizes_of(const Product& product) {
   const Roles roles = roles_of(product);
+  const auto gathers = [&](const Factor& factor, const Axes& own) {
+    return run_along(factor, product.space, own).first < 4 &&
+           run_along(factor, product.space, roles.depth).first == 1;
+  };
   return {extent_of(product.space, roles.batch), extent_of(product.space, roles.rows),
-          extent_of(product.space, roles.columns), product.depth()};
+          extent_of(product.space, roles.columns), product.depth(),
+          gathers(product.a, roles.rows) || gathers(*product.b, roles.columns)};
 }
 
 bool tiles_can_store(const Product& product, const Epilogue& epilogue) {

@@ -119,9 +119,21 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
   {% endfor %}
 {% endif %}
   let base = output_batch(tile.w) + tile.z * p_split().y;
+{% if loops_stores %}
+  // A row at a time. The others move up, since indexing the sums would take them out of the registers.
+  for (var i = 0u; i < {{ block_rows }}u + opaque_zero(); i++) {
+  {% for j in range(column_groups) %}
+    store(base, tile.w, tile.y + 4u * (y + i / 4u * DOWN) + i % 4u, tile.x + 4u * (x + {{ j }}u * ACROSS), sums[{{ j }}]);
+  {% endfor %}
+  {% for s in range(sum_count - column_groups) %}
+    sums[{{ s }}] = sums[{{ s + column_groups }}];
+  {% endfor %}
+  }
+{% else %}
 {% for i in range(block_rows) %}
   {% for j in range(column_groups) %}
   store(base, tile.w, tile.y + 4u * (y + {{ quotient(i, 4) }}u * DOWN) + {{ i % 4 }}u, tile.x + 4u * (x + {{ j }}u * ACROSS), sums[{{ i * column_groups + j }}]);
   {% endfor %}
 {% endfor %}
+{% endif %}
 }

@@ -12,36 +12,70 @@ namespace {
 /// planned for a large one, and a large one would idle under tiles planned for a small one.
 constexpr std::int64_t kMultiprocessors = 128;
 
+/// What the estimate counts, in microseconds on an H100. Only their ratios matter on another GPU.
+constexpr double kMultiplyAdd = 1 / (128 * 1900.0);  ///< on one multiprocessor
+constexpr double kStagingWait = 0.15;                ///< for each tile of terms
+constexpr double kSecondDispatch = 2.6;
+constexpr double kPartialSum = 1e-6;
+/// Starting and storing a tile cost as much as so many terms.
+constexpr std::int64_t kTermsOfOverhead = 24;
+/// A multiprocessor that has only so many invocations runs at half its speed.
+constexpr double kIdleInvocations = 24;
+
 struct Design {
   Tiling tiling;
-  double cost;  ///< of a multiply-add, against the best tile's
+  double cost;   ///< of a multiply-add, against the GPU's peak
+  bool general;  ///< plain calls keep to these few, so that a new shape seldom needs a new shader
 };
 
 constexpr std::array kDesigns{
-    Design{{128, 128, 8, 8, 8}, 1.0}, Design{{128, 64, 8, 8, 8}, 1.08},   Design{{64, 128, 8, 8, 8}, 1.08},
-    Design{{64, 64, 8, 4, 16}, 1.3},  Design{{32, 32, 4, 4, 64, 4}, 2.0}, Design{{8, 128, 4, 4, 16}, 2.5},
-    Design{{128, 8, 4, 4, 16}, 2.5},
+    Design{{128, 128, 16, 8, 8, 1, 2}, 1.40, false}, Design{{128, 128, 8, 8, 16, 1, 2}, 1.45, true},
+    Design{{128, 64, 8, 8, 16}, 1.50, false},        Design{{64, 128, 8, 8, 16}, 1.52, false},
+    Design{{64, 64, 8, 4, 16}, 1.62, true},          Design{{128, 32, 8, 4, 16}, 1.76, false},
+    Design{{32, 128, 8, 4, 16}, 1.85, false},        Design{{32, 64, 4, 4, 32, 2}, 2.08, false},
+    Design{{32, 32, 4, 4, 64, 4}, 2.6, true},        Design{{16, 32, 4, 4, 64, 8}, 3.5, false},
+    Design{{128, 16, 4, 4, 16}, 2.6, false},         Design{{16, 128, 4, 4, 16}, 2.6, false},
+    Design{{128, 8, 4, 4, 16}, 3.4, true},           Design{{8, 128, 4, 4, 16}, 3.4, true},
 };
 
-std::int64_t count_tiles(const ProductSizes& sizes, const Tiling& tiling) {
-  return sizes.batch * ceil_div(sizes.rows, tiling.rows) * ceil_div(sizes.columns, tiling.columns);
-}
+/// Below this many multiply-adds a plain call takes one design and never splits, whatever its sizes.
+constexpr std::int64_t kSmallProduct = std::int64_t{1} << 28;
+constexpr std::int64_t kSmallProductDepth = 2048;
+constexpr Tiling kSmallTiling{32, 32, 4, 4, 64, 4};
 
-std::int64_t splits_for(const ProductSizes& sizes, const Tiling& tiling) {
-  const std::int64_t threads = count_tiles(sizes, tiling) * tiling.threads();
-  return std::max<std::int64_t>(
-      std::min(kMultiprocessors * 512 / threads, sizes.depth / (128 * tiling.slices)), 1);
-}
-
-/// In the time of one multiply-add on one multiprocessor.
 double estimate(const ProductSizes& sizes, const Design& design) {
   const Tiling& tiling = design.tiling;
-  const std::int64_t rounds = ceil_div(count_tiles(sizes, tiling) * tiling.splits, kMultiprocessors);
-  const double idle = std::max(1.0, 256.0 / static_cast<double>(rounds * tiling.threads()));
-  const auto work =
-      static_cast<double>(rounds * tiling.rows * tiling.columns * (tiling.split_depth(sizes.depth) + 16));
-  const auto results = static_cast<double>(sizes.batch * sizes.rows * sizes.columns * tiling.splits);
-  return work * design.cost * idle + (tiling.splits > 1 ? 5e5 + 0.4 * results : 0);
+  const std::int64_t tiles =
+      sizes.batch * ceil_div(sizes.rows, tiling.rows) * ceil_div(sizes.columns, tiling.columns);
+  const auto rounds = static_cast<double>(ceil_div(tiles * tiling.splits, kMultiprocessors));
+  const std::int64_t depth = tiling.split_depth(sizes.depth);
+  const double work = rounds * static_cast<double>(tiling.rows * tiling.columns * (depth + kTermsOfOverhead));
+  const double idle = 1 + kIdleInvocations / (rounds * static_cast<double>(tiling.threads()));
+  const auto partials = static_cast<double>(sizes.batch * sizes.rows * sizes.columns * tiling.splits);
+  return work * design.cost * idle * kMultiplyAdd +
+         kStagingWait * static_cast<double>(ceil_div(depth, tiling.depth)) +
+         (tiling.splits > 1 ? kSecondDispatch + kPartialSum * partials : 0);
+}
+
+Tiling cheapest(const Planner& planner, const ProductSizes& sizes, std::optional<bool> split) {
+  if (split != true && is_small_plain_product(planner, sizes)) return kSmallTiling;
+  std::optional<std::pair<double, Tiling>> best;
+  for (Design design : kDesigns) {
+    Tiling& tiling = design.tiling;
+    if (!design.general && !planner.prepared()) continue;
+    // Loads of single elements take so many registers that a deeper tile would halve the invocations in
+    // flight.
+    if (sizes.gathers && tiling.block_columns == 8) tiling.depth = 8;
+    const std::int64_t least = split == true ? 2 : 1;
+    const std::int64_t most =
+        split == false ? 1 : std::clamp<std::int64_t>(sizes.depth / (2 * tiling.depth), least, 512);
+    for (tiling.splits = least; tiling.splits <= most;
+         tiling.splits += std::max<std::int64_t>(tiling.splits / 4, 1)) {
+      const double time = estimate(sizes, design);
+      if (!best || time < best->first) best = {time, tiling};
+    }
+  }
+  return best->second;
 }
 
 /// Takes the tunables, and then gives up what the device has no room for.
@@ -82,20 +116,21 @@ std::int64_t Tiling::split_depth(std::int64_t whole) const {
   return round_up(ceil_div(whole, splits), depth);
 }
 
+bool is_small_plain_product(const Planner& planner, const ProductSizes& sizes) {
+  return !planner.prepared() && sizes.depth <= kSmallProductDepth &&
+         sizes.batch * round_up(sizes.rows, kSmallTiling.rows) *
+                 round_up(sizes.columns, kSmallTiling.columns) * sizes.depth <=
+             kSmallProduct;
+}
+
 Tiling choose_tiling(const Planner& planner, const ProductSizes& sizes, std::optional<bool> split) {
-  std::vector<Design> designs;
-  for (Design design : kDesigns) {
-    if (split != true) designs.push_back(design);
-    design.tiling.splits = std::max<std::int64_t>(splits_for(sizes, design.tiling), 2);
-    if (split != false) designs.push_back(design);
-  }
-  Tiling tiling = std::ranges::min(designs, {}, [&](const Design& d) { return estimate(sizes, d); }).tiling;
+  Tiling tiling = cheapest(planner, sizes, split);
   if (!split) return tiling;
   adjust(planner, tiling);
   if (*split) {
     const std::int64_t room = (planner.binding_bytes() - planner.window_slack()) / 4;
     const std::int64_t most = std::max<std::int64_t>(room / (sizes.batch * sizes.rows * sizes.columns), 1);
-    tiling.splits = std::min(planner.tunable("SPLITS", tiling.splits), most);
+    tiling.splits = std::min(planner.tunable("SUM_SPLITS", tiling.splits), most);
     tiling.splits = ceil_div(sizes.depth, tiling.split_depth(sizes.depth));
   }
   return tiling;

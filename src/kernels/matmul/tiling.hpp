@@ -11,6 +11,7 @@ struct ProductSizes {
   std::int64_t rows = 1;
   std::int64_t columns = 1;
   std::int64_t depth = 1;
+  bool gathers = false;  ///< a factor is loaded an element at a time
 };
 
 /// How a product is shared out. A workgroup computes a tile, `depth` terms of each sum at a time, and an
@@ -29,6 +30,9 @@ struct Tiling {
   std::int64_t workgroup_bytes() const;
   std::int64_t split_depth(std::int64_t whole) const;
 };
+
+/// Whether launching costs more than any way of computing, so that one shader had better serve every size.
+bool is_small_plain_product(const Planner& planner, const ProductSizes& sizes);
 
 /// `split` forces the sums to be split among workgroups, or not to be.
 Tiling choose_tiling(const Planner& planner, const ProductSizes& sizes, std::optional<bool> split);

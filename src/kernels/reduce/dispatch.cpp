@@ -100,7 +100,7 @@ void declare_fold(DispatchBuilder& builder, const ReducePass& pass, Expression i
                {"partial", pass.partial},
                {"merges", pass.merged > 0},
                {"result_size", dtype_size(pass.result_dtype())},
-               {"unroll", planner.tunable("UNROLL", 2)},
+               {"unroll", planner.tunable("UNROLL", chunks.lanes == 8 && family != "plain" ? 1 : 2)},
                {"subgroups", planner.features().subgroups && planner.tunable("SUBGROUPS", 1) == 1},
                {"input", declare_function(builder, "load", input, chunks)}});
 }
@@ -119,7 +119,9 @@ std::int64_t declare_rows(DispatchBuilder& builder, const ReducePass& pass, std:
   builder.parameter("segment_length", segment);
   builder.parameter("rows", pass.rows() * segments);
   builder.parameter("team_bits", log2_of(team));
-  builder.set({{"ragged", pass.length() % lanes != 0 || segment % lanes != 0}});
+  // A small plain call has one shader for rows of every length.
+  const bool any_length = !planner.prepared() && volume(pass.input.space) < kBusyInvocations * lanes;
+  builder.set({{"ragged", any_length || pass.length() % lanes != 0 || segment % lanes != 0}});
   return threads / team;
 }
 

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/shape.hpp"
+#include "kernels/window/geometry.hpp"
 
 namespace wgops::kernels {
 namespace {
@@ -20,63 +21,15 @@ constexpr std::int64_t kMostSlidTaps = 11;
 /// With fewer invocations, each does less.
 constexpr std::int64_t kEnoughInvocations = 1 << 16;
 
-/// A result axis along which windows overlap, and the axis of their taps. Both move the image by whole steps.
-struct Slide {
-  std::size_t axis = 0;
-  std::size_t taps = 0;
-  std::int64_t stride = 1;
-  std::int64_t dilation = 1;
-};
-
-std::vector<View> views_of(const Factor& factor) {
-  std::vector<View> views{factor.view};
-  for (const Bound& bound : factor.bounds) views.push_back(bound.coordinate);
-  return views;
-}
-
-std::optional<std::size_t> fan_axis(const Product& product) {
-  for (std::size_t axis = 0; axis < product.result_axes; ++axis) {
-    if (product.space[axis] > 1 && !product.a.follows(axis)) return axis;
-  }
-  return {};
-}
-
-/// The innermost that is not the output's innermost, which neighbouring invocations share out.
+/// The innermost whose windows overlap, but for the output's innermost, which neighbouring invocations share
+/// out.
 std::optional<Slide> find_slide(const Product& product) {
-  const std::vector<View> views = views_of(product.a);
   for (std::size_t axis = product.result_axes - 1; axis-- > 0;) {
-    const std::int64_t step = product.a.view.strides[axis];
-    if (step <= 0 || product.space[axis] == 1 || (product.b && product.b->follows(axis))) continue;
-    for (std::size_t taps = product.result_axes; taps < product.space.size(); ++taps) {
-      const std::int64_t tap_step = product.a.view.strides[taps];
-      if (tap_step <= 0 || product.space[taps] == 1 || product.space[taps] > kMostSlidTaps) continue;
-      const std::int64_t unit = std::gcd(step, tap_step);
-      const Slide slide{axis, taps, step / unit, tap_step / unit};
-      const auto in_step = [&](const View& view) {
-        return view.strides[axis] * slide.dilation == view.strides[taps] * slide.stride;
-      };
-      if (slide.stride < product.space[taps] && slide.dilation <= 2 && std::ranges::all_of(views, in_step))
-        return slide;
-    }
+    const std::optional<Slide> slide = slide_along(product, axis);
+    const std::int64_t taps = slide && slide->taps ? product.space[*slide->taps] : 1;
+    if (taps > 1 && taps <= kMostSlidTaps && slide->stride < taps && slide->dilation <= 2) return slide;
   }
   return {};
-}
-
-/// What every address is a multiple of, where the innermost axis moves by whole chunks.
-std::int64_t chunk_start_alignment(const View& view, const Shape& space, std::size_t inner) {
-  Ints terms{view.offset};
-  for (std::size_t axis = 0; axis < space.size(); ++axis) {
-    if (axis != inner && space[axis] > 1) terms.push_back(view.strides[axis]);
-  }
-  return alignment_of(terms);
-}
-
-/// Whether `lanes` outputs along the innermost axis are always whole words.
-bool stores_rows_in_chunks(const Epilogue& epilogue, std::int64_t lanes) {
-  const Shape& space = epilogue.space();
-  const View& output = epilogue.output;
-  return lanes == 1 || (space.back() % lanes == 0 && output.strides.back() == output.element_bytes() &&
-                        chunk_start_alignment(output, space, space.size() - 1) >= 4);
 }
 
 /// Whether one load serves four lanes.
@@ -127,36 +80,15 @@ Key declare_window_operand(DispatchBuilder& builder, const std::string& name, co
                            const WindowAxes& looped) {
   const bool vectors = block.lanes == 4 && block.in_rows && loads_vectors(builder.planner(), factor, product);
   const bool shared = block.in_rows && !factor.follows(product.result_axes - 1);
-  const std::int64_t size = factor.view.element_bytes();
-  const std::vector<View> views = views_of(factor);
-  const auto each = [&](const auto& of) {
-    Ints values(views.size());
-    std::ranges::transform(views, values.begin(), of);
-    return values;
-  };
-  const auto steps = [&](std::optional<std::size_t> axis, std::int64_t parts) {
-    return each([&](const View& view) { return axis ? view.strides[*axis] / parts : 0; });
-  };
-  Ints origin = each([](const View& view) { return view.offset; });
-  origin[0] -=
-      builder.bind(name, factor.view.slot, factor.range(product.space), vector_type(vectors ? 4 * size : 4));
-  declare_places(builder, name + "_rest", origin, product.space, rest, views);
-  declare_places(builder, name + "_depth", Ints(views.size(), 0), product.space, looped, views);
-  const std::optional<Slide>& slide = block.slide;
-  builder.parameter(name + "_fan", steps(block.fan, 1));
+  Key key = declare_window_factor(builder, name, factor, product.space, rest, looped,
+                                  vectors ? 4 * factor.view.element_bytes() : 4);
+  builder.parameter(name + "_fan", steps_along(factor, block.fan));
   // The image moves by one of its rows, and the filter by one of its taps.
-  builder.parameter(name + "_step", steps(slide ? std::optional(slide->taps) : std::nullopt,
-                                          slide && name == "image" ? slide->dilation : 1));
-  Ints extents;
-  for (const Bound& bound : factor.bounds) extents.push_back(bound.extent);
-  if (!extents.empty()) builder.parameter(name + "_bounds", extents);
-  builder.formats({dtype_name(factor.view.dtype)});
-  return Key::object({{"name", name},
-                      {"format", dtype_name(factor.view.dtype)},
-                      {"size", size},
-                      {"bounds", extents.size()},
-                      {"vectors", vectors},
-                      {"places", vectors || shared ? 1 : block.lanes}});
+  const Slide slide = block.slide.value_or(Slide{});
+  builder.parameter(name + "_step",
+                    steps_along(factor, slide.taps, &factor == &product.a ? slide.dilation : 1));
+  key.add({{"vectors", vectors}, {"places", vectors || shared ? 1 : block.lanes}});
+  return key;
 }
 
 }  // namespace
@@ -182,7 +114,7 @@ void dispatch_windows(Planner& planner, const Product& product, const Epilogue& 
   DispatchBuilder builder(planner, "window/window.wgsl", epilogue.output.slot, planner.bakes());
   const Shape& space = product.space;
   const Block block = choose_block(planner, product, epilogue);
-  const Slide slide = block.slide.value_or(Slide{space.size(), space.size()});
+  const Slide slide = block.slide.value_or(Slide{space.size()});
   WindowAxes order;
   WindowAxes rest;
   WindowAxes looped;
@@ -215,7 +147,7 @@ void dispatch_windows(Planner& planner, const Product& product, const Epilogue& 
 
   const std::int64_t fan = block.fan ? space[*block.fan] : 1;
   const std::int64_t slid = block.slide ? space[slide.axis] : 1;
-  const std::int64_t taps = block.slide ? space[slide.taps] : 1;
+  const std::int64_t taps = block.slide ? space[*slide.taps] : 1;
   // Invocations go through the output in its own order, so that those which share inputs run together.
   std::int64_t inside = 1;
   for (const std::size_t axis : rest) inside *= !block.slide || axis > slide.axis ? space[axis] : 1;

@@ -147,7 +147,7 @@ Operator convolution(std::string_view id, std::string_view summary, std::string_
                      {.name = "B", .summary = "(M)", .optional = true}},
           .outputs = {{"Y", "", "(N, M, ...)"}},
           .attributes = std::move(attributes),
-          .variants = {"matmul_tiled", "matmul_split", "window_direct"},
+          .variants = {"matmul_tiled", "matmul_split", "window_direct", "window_patch"},
           .infer = infer,
           .lower = lower,
           .has_kernel = true,

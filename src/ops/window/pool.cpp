@@ -215,7 +215,7 @@ Operators pool_operators() {
     if (op.dtypes.empty()) op.dtypes = kFloatDTypes;
     if (op.inputs.empty()) op.inputs = {{"X", "", "(N, C, ...), with one to three spatial axes"}};
     if (op.outputs.empty()) op.outputs = {y};
-    op.variants = {"window_direct"};
+    op.variants = {"window_direct", "window_patch"};
     op.has_kernel = true;
     op.folds = false;
     return op;
