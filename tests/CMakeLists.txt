@@ -14,6 +14,7 @@ function(wgops_tests folder)
 endfunction()
 
 wgops_tests(planning wgops)
+wgops_tests(passes wgops_harness)
 wgops_tests(kernels wgops_harness)
 
 wgops_tests(reference wgops_cases)

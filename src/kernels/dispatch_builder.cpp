@@ -54,6 +54,7 @@ DispatchBuilder::DispatchBuilder(Planner& planner, std::string_view file, Slot w
       written_(written),
       bake_(bake),
       key_(Key::object({{"file", file}, {"baked", bake}})) {
+  parameters_.reserve(64);
   dispatch_.parameters.push_back(0);  // Parameters.opaque_zero
 }
 

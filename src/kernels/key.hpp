@@ -19,17 +19,27 @@ class Key {
   Key(bool flag) : text_(flag ? "true" : "false") {}
   template <std::integral T>
   Key(T number) : text_(std::to_string(number)) {}
-  Key(std::string_view word) : text_('"' + std::string(word) + '"') {}
+  Key(std::string_view word) : text_(word.size() + 2, '"') { word.copy(&text_[1], word.size()); }
   Key(const std::string& word) : Key(std::string_view(word)) {}
   Key(const char* word) : Key(std::string_view(word)) {}
 
   template <class T>
   Key(const std::vector<T>& items) : text_("[]") {
-    for (const T& item : items) append(Key(item).text_);
+    for (const T& item : items) {
+      const char end = reopen();
+      if constexpr (std::same_as<T, Key>) {
+        text_.append(item.text_).push_back(end);
+      } else {
+        text_.append(Key(item).text_).push_back(end);
+      }
+    }
   }
 
   static Key object(std::initializer_list<Field> fields) {
     Key key(false);
+    std::size_t size = 2;
+    for (const auto& [name, value] : fields) size += name.size() + value.text_.size() + 4;
+    key.text_.reserve(size);
     key.text_ = "{}";
     key.add(fields);
     return key;
@@ -37,15 +47,21 @@ class Key {
 
   /// Adds fields to an object.
   void add(std::initializer_list<Field> fields) {
-    for (const auto& [name, value] : fields) append(Key(name).text_ + ':' + value.text_);
+    for (const auto& [name, value] : fields) {
+      const char end = reopen();
+      text_.append(1, '"').append(name).append("\":").append(value.text_).push_back(end);
+    }
   }
 
   const std::string& text() const { return text_; }
 
  private:
-  void append(const std::string& item) {
-    if (text_.size() > 2) text_.insert(text_.size() - 1, 1, ',');
-    text_.insert(text_.size() - 1, item);
+  /// Readies a list or an object for one more item. Returns the bracket that closes it again.
+  char reopen() {
+    const char end = text_.back();
+    text_.back() = ',';
+    if (text_.size() == 2) text_.pop_back();
+    return end;
   }
 
   std::string text_;

@@ -1,5 +1,6 @@
 #include <catch2/catch_test_macros.hpp>
 
+#include "runtime/context.hpp"
 #include "runtime/support.hpp"
 
 using namespace wgops;
@@ -33,6 +34,20 @@ Graph gathers(int count) {
   for (int i = 0; i < count; ++i)
     graph.nodes.push_back({"Gather", {"t" + std::to_string(i), "order"}, {"t" + std::to_string(i + 1)}});
   return graph;
+}
+
+/// Self-attention with two heads, over (length, 32).
+Graph attending() {
+  return {.inputs = {{"x", DType::float32}},
+          .constants = {constant("w", std::vector<float>(1024, 1e-4F), {32, 32})},
+          .nodes = {{"MatMul", {"x", "w"}, {"projected"}},
+                    {"Reshape", {"projected"}, {"heads"}, {{"shape", Ints{-1, 2, 16}}}},
+                    {"Transpose", {"heads"}, {"q"}, {{"perm", Ints{1, 0, 2}}}},
+                    {"Transpose", {"heads"}, {"k"}, {{"perm", Ints{1, 2, 0}}}},
+                    {"MatMul", {"q", "k"}, {"scores"}},
+                    {"Softmax", {"scores"}, {"shares"}},
+                    {"MatMul", {"shares", "q"}, {"y"}}},
+          .outputs = {"y"}};
 }
 
 }  // namespace
@@ -89,6 +104,45 @@ TEST_CASE("a model that is gone leaves no plan behind, and its prepared run stil
   CHECK(run.outputs()[0].download<std::int32_t>() == Words{100, 201, 302, 103, 204, 305});
 }
 
+TEST_CASE("a dead node of an unknown operator is dropped") {
+  const Device gpu;
+  Graph graph = halving();
+  graph.nodes.push_back({"Spindle", {"y"}, {"unused"}});
+  CHECK(Model(gpu, graph).run({{"x", upload(gpu, counting(6), {1, 6})}})[0].download<std::int32_t>().back() == 305);
+}
+
+TEST_CASE("a second run allocates and binds nothing, and new inputs bind only their own dispatches") {
+  const Device gpu;
+  const Model model(gpu, attending());
+  const NamedTensors inputs{{"x", upload(gpu, counting<float>(320), {10, 32})}};
+  const runtime::Context& context = *runtime::Access::context(gpu);
+  const std::vector<float> first = model.run(inputs)[0].download<float>();
+  const std::uint64_t groups = context.bindings.created_groups();
+  const std::uint64_t held = context.buffers.held_bytes();
+  for (int run = 0; run < 3; ++run) CHECK(model.run(inputs)[0].download<float>() == first);
+  CHECK(context.bindings.created_groups() == groups);
+  CHECK(context.buffers.held_bytes() == held);
+  CHECK(model.run({{"x", upload(gpu, counting<float>(320), {10, 32})}})[0].download<float>() == first);
+  CHECK(context.bindings.created_groups() == groups + 1);
+}
+
+TEST_CASE("a sentence of a new length compiles no shader") {
+  const Device gpu;
+  const Model model(gpu, attending());
+  model.run({{"x", gpu.empty({DType::float32, {12, 32}})}});
+  const std::uint64_t compiled = runtime::statistics(gpu).compiled_pipelines;
+  for (const int length : {5, 13, 18, 64, 127}) model.run({{"x", gpu.empty({DType::float32, {length, 32}})}});
+  CHECK(runtime::statistics(gpu).compiled_pipelines == compiled);
+}
+
+TEST_CASE("a loaded network holds no weight on the host") {
+  graph::Network network(attending());
+  const std::weak_ptr<const HostTensor> weight = network.constants.front().second;
+  const auto loaded = runtime::load_network(Device(), std::move(network));
+  CHECK(weight.expired());
+  CHECK(loaded->weights->size() == 1);
+}
+
 TEST_CASE("a reshape moves no data") {
   const Device gpu;
   const Tensor x = upload(gpu, counting(6), {2, 3});
@@ -106,7 +160,7 @@ TEST_CASE("bad graphs and inputs are refused by name") {
     return Model(gpu, graph);
   };
   check_refused<Unsupported>(
-      [&] { with([](Graph& g) { g.nodes[1].op = "Conv", g.nodes[4].op = "Softmax"; }); }, {"Conv, Softmax"});
+      [&] { with([](Graph& g) { g.nodes[1].op = "Fold", g.nodes[4].op = "Spindle"; }); }, {"Fold, Spindle"});
   check_refused([&] { with([](Graph& g) { g.nodes[1].inputs[0] = "y"; }); },
                 {"Mul 'scaled'", "'y' is no input"});
   check_refused([&] { with([](Graph& g) { g.nodes[1].outputs[0] = "x"; }); }, {"'x' is defined twice"});
@@ -123,7 +177,6 @@ TEST_CASE("bad graphs and inputs are refused by name") {
                 {"int32[2, 5]", "declares int32[N, 6]"});
   check_refused([&] { model.run({{"x", Device().empty(x.spec())}}); }, {"x is a tensor of another Device"});
   const Model twice = with([](Graph& g) { g.inputs.push_back({"z", DType::int32, {{"N", 6}}}); });
-  check_refused([&] { twice.run({{"x", x}, {"z", gpu.empty({DType::int32, {3, 6}})}}); },
-                {"input 'z'", "made N equal 2"});
+  CHECK(twice.run({{"x", x}, {"z", gpu.empty({DType::int32, {3, 6}})}})[0].shape() == Shape{4, 3});
   check_device_works(gpu);
 }

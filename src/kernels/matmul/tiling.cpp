@@ -16,7 +16,9 @@ constexpr std::int64_t kMultiprocessors = 128;
 constexpr double kMultiplyAdd = 1 / (128 * 1900.0);  ///< on one multiprocessor
 constexpr double kStagingWait = 0.15;                ///< for each tile of terms
 constexpr double kSecondDispatch = 2.6;
-constexpr double kPartialSum = 1e-6;
+constexpr double kPartialSum = 2e-6;
+/// Splitting must gain this much, since a last round that is not full runs faster than the estimate has it.
+constexpr double kSplitMargin = 1.06;
 /// Starting and storing a tile cost as much as so many terms.
 constexpr std::int64_t kTermsOfOverhead = 24;
 /// A multiprocessor that has only so many invocations runs at half its speed.
@@ -71,7 +73,7 @@ Tiling cheapest(const Planner& planner, const ProductSizes& sizes, std::optional
         split == false ? 1 : std::clamp<std::int64_t>(sizes.depth / (2 * tiling.depth), least, 512);
     for (tiling.splits = least; tiling.splits <= most;
          tiling.splits += std::max<std::int64_t>(tiling.splits / 4, 1)) {
-      const double time = estimate(sizes, design);
+      const double time = estimate(sizes, design) * (tiling.splits > 1 ? kSplitMargin : 1);
       if (!best || time < best->first) best = {time, tiling};
     }
   }

@@ -1,0 +1,210 @@
+// Each pass must change the graph as it says, leave its near misses alone, and keep the results.
+#include "passes/passes.hpp"
+
+#include <catch2/catch_test_macros.hpp>
+
+#include <numbers>
+
+#include "core/dtype.hpp"
+#include "graph/plan.hpp"
+#include "harness/test.hpp"
+
+namespace wgops {
+namespace {
+
+using Names = std::vector<std::string>;
+
+class Builder {
+ public:
+  std::string input(const Shape& shape) {
+    graph_.inputs.push_back({fresh(), DType::float32});
+    request_.inputs.push_back({DType::float32, shape});
+    return graph_.inputs.back().name;
+  }
+
+  /// From 1 up to 2, so that it may stand under a root.
+  std::string weights(const Shape& shape) {
+    HostTensor tensor({DType::float32, shape});
+    for (std::uint64_t i = 0; i < tensor.spec.elements(); ++i)
+      tensor.set_bits(i, encode(DType::float32, 1 + static_cast<double>((i * 37 + count_ * 11) % 101) / 101));
+    return constant(tensor);
+  }
+
+  std::string number(double value) {
+    HostTensor tensor({DType::float32});
+    tensor.set_bits(0, encode(DType::float32, value));
+    return constant(tensor);
+  }
+
+  std::string operator()(const std::string& op, const Names& inputs, const Attributes& attributes = {}) {
+    graph_.nodes.push_back({op, inputs, {fresh()}, attributes});
+    return graph_.nodes.back().outputs[0];
+  }
+
+  graph::Network network(const Names& outputs) const {
+    Graph graph = graph_;
+    graph.outputs = outputs;
+    return graph::Network(graph);
+  }
+
+  /// The operators that are left to run, once the results have been checked against the reference.
+  Names packed(const Names& outputs) const {
+    static const Device gpu;
+    const auto original = std::make_shared<const graph::Network>(network(outputs));
+    const harness::Outcome outcome = harness::test_case(gpu, cases::make_case("passes", request_, 1, original));
+    CHECKED_ELSE(outcome.passed()) FAIL_CHECK(outcome.message);
+    const passes::Packed result = passes::pack(*original);
+    Names names;
+    names.reserve(result.network.nodes.size());
+    for (const graph::Node& node : result.network.nodes) names.emplace_back(node.op->name());
+    return names;
+  }
+
+  std::size_t kernels(const Names& outputs) const {
+    return make_plan(passes::pack(network(outputs)).network, request_, {.prepared = true}).stages.size();
+  }
+
+ private:
+  std::string fresh() { return "t" + std::to_string(count_++); }
+
+  std::string constant(const HostTensor& tensor) {
+    graph_.constants.push_back({fresh(), tensor.spec, tensor.data});
+    return graph_.constants.back().name;
+  }
+
+  Graph graph_;
+  Request request_{"Graph"};
+  std::uint64_t count_ = 0;
+};
+
+const Attributes kLastAxis{{"axes", Ints{-1}}};
+
+}  // namespace
+
+TEST_CASE("fold_constants leaves no node that reads small constants alone") {
+  Builder g;
+  const std::string x = g.input({3, 5});
+  const std::string factor = g("Sqrt", {g("Add", {g.number(2), g("Identity", {g.number(7)})})});
+  CHECK(g.packed({g("Mul", {x, factor})}) == Names{"Mul"});
+}
+
+TEST_CASE("merge_equal_nodes merges equal work, and tells attributes and the two zeros apart") {
+  Builder g;
+  const std::string x = g.input({3, 5});
+  const auto shifted = [&](double by) { return g("Add", {x, g.number(by)}); };
+  const auto leaky = [&](double alpha) { return g("LeakyRelu", {x}, {{"alpha", alpha}}); };
+  CHECK(g.packed({g("Mul", {shifted(1), shifted(1)})}) == Names{"Add", "Mul"});
+  CHECK(g.packed({g("Mul", {shifted(0.0), shifted(-0.0)})}) == Names{"Add", "Add", "Mul"});
+  CHECK(g.packed({leaky(0.1), leaky(0.2), leaky(0.1)}) == Names{"LeakyRelu", "LeakyRelu", "Identity"});
+}
+
+TEST_CASE("recognise_norms finds LayerNorm and RMSNorm in each spelling") {
+  Builder g;
+  const std::string x = g.input({6, 40});
+  const auto radicand = [&](const std::string& squares, const Attributes& axes) {
+    return g("Add", {g.number(1e-5), g("ReduceMean", {squares}, axes)});
+  };
+  const std::string centered = g("Sub", {x, g("ReduceMean", {x}, kLastAxis)});
+  const std::string variance = radicand(g("Pow", {centered, g.number(2)}), kLastAxis);
+  const std::string mean_square = radicand(g("Mul", {x, x}), kLastAxis);
+  for (const std::string& y : {g("Div", {centered, g("Sqrt", {variance})}), g("Mul", {g("Pow", {variance, g.number(-0.5)}), centered}),
+                               g("Mul", {x, g("Reciprocal", {g("Sqrt", {mean_square})})}),
+                               g("Mul", {g("Div", {g.number(1), g("Sqrt", {mean_square})}), x})}) {
+    CHECK(g.packed({y}) == Names{"Normalization"});
+    CHECK(g.kernels({g("Add", {g("Mul", {y, g.weights({40})}), g.weights({40})})}) == 1);
+  }
+  const std::string other_axis = radicand(g("Mul", {centered, centered}), {{"axes", Ints{0}}});
+  CHECK(g.packed({g("Div", {centered, g("Sqrt", {other_axis})})}) == Names{"ReduceMean", "Sub", "Normalization"});
+  CHECK(g.packed({g("Div", {x, g("Sqrt", {variance})})}).back() == "Div");
+}
+
+TEST_CASE("recognise_gelu takes the factors in any order, and no other constants") {
+  Builder g;
+  const std::string x = g("Mul", {g.input({7, 9}), g.number(3)});
+  const auto gate = [&](double root) { return g("Add", {g("Erf", {g("Div", {x, g.number(root)})}), g.number(1)}); };
+  const std::string half = g.number(0.5);
+  CHECK(g.packed({g("Mul", {g("Mul", {x, gate(std::numbers::sqrt2)}), half})}) == Names{"Mul", "Gelu"});
+  CHECK(g.packed({g("Mul", {g("Mul", {half, x}), gate(std::numbers::sqrt2)})}) == Names{"Mul", "Gelu"});
+  CHECK(g.packed({g("Mul", {x, g("Mul", {half, gate(std::numbers::sqrt2)})})}) == Names{"Mul", "Gelu"});
+  CHECK(g.packed({g("Mul", {g("Mul", {x, gate(1.414)}), half})}).back() == "Mul");
+}
+
+TEST_CASE("join_products makes one product of three, whether or not each has a bias") {
+  Builder g;
+  const std::string x = g.input({2, 5, 24});
+  const std::string q = g("Add", {g.weights({8}), g("MatMul", {x, g.weights({24, 8})})});
+  const std::string k = g("MatMul", {x, g.weights({24, 20})});
+  const std::string v = g("Add", {g("MatMul", {x, g.weights({24, 8})}), g.weights({8})});
+  CHECK(g.packed({g("Mul", {q, v}), g("Relu", {k})}) == Names{"MatMul", "Add", "Split", "Mul", "Relu"});
+}
+
+TEST_CASE("fold_batch_norm and reorder_filters leave a convolution one kernel") {
+  Builder g;
+  const std::string conv = g("Conv", {g.input({2, 5, 9, 7}), g.weights({24, 5, 3, 3}), g.weights({24})});
+  const std::string y = g("BatchNormalization", {conv, g.weights({24}), g.weights({24}), g.weights({24}), g.weights({24})});
+  CHECK(g.packed({y}) == Names{"Transpose", "Conv", "Identity"});
+  CHECK(g.kernels({g("Relu", {y})}) == 1);
+  CHECK(g.packed({y, conv}).back() == "BatchNormalization");
+}
+
+TEST_CASE("extract_weights computes large constants once, but none that would grow") {
+  Builder g;
+  const std::string x = g.input({64, 600});
+  const std::string table = g.weights({64, 600});
+  CHECK(g.packed({g("Add", {x, g("Sqrt", {g("Mul", {table, table})})})}) == Names{"Add"});
+  CHECK(g.packed({g("Add", {x, g("Expand", {g.weights({600})}, {{"shape", Ints{64, 600}}})})}) == Names{"Expand", "Add"});
+  const passes::Packed packed = passes::pack(g.network({g("Add", {x, table})}));
+  CHECK(packed.network.constants.empty());
+  CHECK(packed.copied.size() == 1);
+}
+
+TEST_CASE("a value that several kernels read is stored once") {
+  Builder g;
+  const std::string x = g("Tanh", {g.input({40, 40})});
+  const std::string other = g.input({40, 40});
+  const Names products{g("MatMul", {x, other}), g("MatMul", {other, x}), g("Softmax", {x})};
+  g.packed(products);
+  CHECK(g.kernels(products) == 4);
+}
+
+TEST_CASE("attention's head Transposes cost no kernel") {
+  Builder g;
+  const std::string x = g.input({2, 12, 32});
+  const auto heads = [&](const Ints& perm) {
+    return g("Transpose", {g("Reshape", {g("MatMul", {x, g.weights({32, 32})})}, {{"shape", Ints{2, 12, 4, 8}}})}, {{"perm", perm}});
+  };
+  const std::string scores = g("Mul", {g("MatMul", {heads({0, 2, 1, 3}), heads({0, 2, 3, 1})}), g.number(1e-3)});
+  const std::string mixed = g("MatMul", {g("Softmax", {scores}), heads({0, 2, 1, 3})});
+  const std::string y = g("Reshape", {g("Transpose", {mixed}, {{"perm", Ints{0, 2, 1, 3}}})}, {{"shape", Ints{2, 12, 32}}});
+  g.packed({y});
+  CHECK(g.kernels({y}) == 4);
+}
+
+TEST_CASE("a Pad before a convolution and a Concat after it cost no kernel") {
+  Builder g;
+  const std::string x = g("Relu", {g("Conv", {g.input({2, 3, 10, 9}), g.weights({12, 3, 1, 1})})});
+  const std::string padded = g("Pad", {x}, {{"pads", Ints{0, 0, 1, 2, 0, 0, 1, 0}}});
+  const std::string joined = g("Concat", {g("Conv", {padded, g.weights({16, 12, 3, 3})}), g("Conv", {x, g.weights({12, 12, 1, 1})})}, {{"axis", 1}});
+  const std::string y = g("Conv", {joined, g.weights({12, 28, 1, 1})});
+  g.packed({y});
+  CHECK(g.kernels({y}) == 4);
+}
+
+TEST_CASE("a long chain is one kernel, whose nodes are each listed once") {
+  Builder g;
+  std::string x = g.input({20000});
+  for (int i = 0; i < 10000; ++i) x = g("Slice", {x}, {{"starts", Ints{1}}, {"ends", Ints{20000}}});
+  const kernels::Plan plan = make_plan(g.network({x}), {.inputs = {{DType::float32, {20000}}}}, {});
+  REQUIRE(plan.stages.size() == 1);
+  CHECK(plan.stages[0].nodes.size() == 10000);
+}
+
+TEST_CASE("a fused Transpose past a binding needs few more dispatches than a lone one") {
+  Builder g;
+  const std::string turned = g("Transpose", {g.input({3, 20000000})});
+  const Request request{.inputs = {{DType::float32, {3, 20000000}}}};
+  CHECK(make_plan(g.network({g("Neg", {turned})}), request, {}).dispatches.size() <=
+        2 * make_plan(g.network({turned}), request, {}).dispatches.size());
+}
+
+}  // namespace wgops
