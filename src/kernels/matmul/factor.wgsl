@@ -62,7 +62,7 @@ fn {{ n }}_element(raw: {{ n }}_Raw, k: u32) -> f32 {
 fn {{ n }}_load(thread: u32, depth: u32) {
 {% for t in range(f.turns) %}
   let k{{ t }} = depth + {{ n }}_block(thread + {{ t }}u * WORKGROUP_SIZE).y;
-  let wanted{{ t }} = {% if ragged_depth %}k{{ t }} < p_depth(){% else %}true{% endif %}{% if f.blocks < workgroup_size %} && thread < {{ f.blocks }}u{% endif %};
+  let wanted{{ t }} = {% if ragged_depth %}k{{ t }} < p_depth(){% else %}true{% endif %}{% if f.blocks < (t + 1) * workgroup_size %} && thread < {{ f.blocks - t * workgroup_size }}u{% endif %};
   let deep{{ t }} = {{ n }}_depth(k{{ t }});
   {% for l in range(loads) %}
   {{ n }}_loaded[{{ t * loads + l }}] = {{ n }}_fetch({{ n }}_places[{{ t * loads + l }}] + deep{{ t }}, wanted{{ t }});
@@ -71,10 +71,10 @@ fn {{ n }}_load(thread: u32, depth: u32) {
 }
 
 fn {{ n }}_stage(thread: u32, base: u32) {
-{% if f.blocks < workgroup_size %}
-  if thread >= {{ f.blocks }}u { return; }
-{% endif %}
 {% for t in range(f.turns) %}
+  {% if f.blocks < (t + 1) * workgroup_size %}
+  if thread >= {{ f.blocks - t * workgroup_size }}u { return; }
+  {% endif %}
   let block{{ t }} = {{ n }}_block(thread + {{ t }}u * WORKGROUP_SIZE);
   {% for k in range(f.depth) %}
   staged[base + (block{{ t }}.y + {{ k }}u) * {{ upper(n) }}_PITCH + block{{ t }}.x] = vec4f({% for l in range(4) %}{{ n }}_element({% if f.across %}{{ n }}_loaded[{{ t }}], {{ l }}u{% else %}{{ n }}_loaded[{{ 4 * t + l }}], {{ k }}u{% endif %}), {% endfor %});

@@ -138,6 +138,14 @@ Product for_tiles(Product product) {
   return product;
 }
 
+bool patches_pay(const Product& product, const Epilogue& epilogue, double coverage) {
+  // A short window of whole words has few enough loads to take straight from the cache.
+  const bool direct = window_fan(product) == 1 && product.depth() <= 9 &&
+                      product.a.view.element_bytes() == 4 && epilogue.output.element_bytes() == 4;
+  return !direct && window_reads_in_order(product) && window_fan(product) <= kMostDirectFilters &&
+         coverage > 0.4;
+}
+
 /// The variants that apply, the best first.
 std::vector<Candidate> candidates_for(const Planner& planner, const Product& product,
                                       const Epilogue& epilogue) {
@@ -164,7 +172,7 @@ std::vector<Candidate> candidates_for(const Planner& planner, const Product& pro
   }
   if (const double coverage = product.windowed ? patch_coverage(planner, product) : 0;
       coverage > 0 && (dense || patches_can_store(epilogue)))
-    offer(window_reads_in_order(product) && window_fan(product) <= kMostDirectFilters && coverage > 0.4,
+    offer(patches_pay(product, epilogue, coverage),
           {"window_patch", "the image is planar, and its windows overlap"});
   const bool bounded = !product.a.bounds.empty() || (product.b && !product.b->bounds.empty());
   if (dense && !bounded && product.fold != Fold::arg_max)

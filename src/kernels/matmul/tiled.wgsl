@@ -69,7 +69,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
   let thread = invocation % WORKGROUP_SIZE;
   let tile = tile_of(workgroup_number(id));  // its first column and row, its split and its batch
   let slice = thread / (DOWN * ACROSS);
-{% if across > 8 and down >= 4 %}
+{% if across > 8 and across % 8 == 0 and down % 4 == 0 %}
   // 32 neighbours cover 8 blocks by 4, which reads the fewest vectors.
   let x = thread % 8u + thread / 32u % (ACROSS / 8u) * 8u;
   let y = thread / 8u % 4u + thread / (4u * ACROSS) % (DOWN / 4u) * 4u;

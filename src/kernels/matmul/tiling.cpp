@@ -10,7 +10,7 @@ namespace {
 
 /// WebGPU does not tell how many multiprocessors a GPU has. A smaller one loses little to tiles that are
 /// planned for a large one, and a large one would idle under tiles planned for a small one.
-constexpr std::int64_t kMultiprocessors = 128;
+constexpr std::int64_t kMultiprocessors = 132;
 
 /// What the estimate counts, in microseconds on an H100. Only their ratios matter on another GPU.
 constexpr double kMultiplyAdd = 1 / (128 * 1900.0);  ///< on one multiprocessor
@@ -30,14 +30,16 @@ struct Design {
   bool general;  ///< plain calls keep to these few, so that a new shape seldom needs a new shader
 };
 
+/// Each also serves with its rows and columns exchanged. Those of odd widths fit odd counts of filters.
 constexpr std::array kDesigns{
     Design{{128, 128, 16, 8, 8, 1, 2}, 1.40, false}, Design{{128, 128, 8, 8, 16, 1, 2}, 1.45, true},
-    Design{{128, 64, 8, 8, 16}, 1.50, false},        Design{{64, 128, 8, 8, 16}, 1.52, false},
-    Design{{64, 64, 8, 4, 16}, 1.62, true},          Design{{128, 32, 8, 4, 16}, 1.76, false},
-    Design{{32, 128, 8, 4, 16}, 1.85, false},        Design{{32, 64, 4, 4, 32, 2}, 2.08, false},
-    Design{{32, 32, 4, 4, 64, 4}, 2.6, true},        Design{{16, 32, 4, 4, 64, 8}, 3.5, false},
-    Design{{128, 16, 4, 4, 16}, 2.6, false},         Design{{16, 128, 4, 4, 16}, 2.6, false},
-    Design{{128, 8, 4, 4, 16}, 3.4, true},           Design{{8, 128, 4, 4, 16}, 3.4, true},
+    Design{{96, 128, 8, 8, 16}, 1.55, false},        Design{{80, 128, 8, 8, 16}, 1.6, false},
+    Design{{64, 128, 8, 8, 16}, 1.50, false},        Design{{48, 128, 8, 8, 16}, 1.65, false},
+    Design{{64, 64, 8, 4, 16}, 1.62, true},          Design{{40, 128, 8, 4, 16}, 1.85, false},
+    Design{{32, 128, 8, 4, 16}, 1.8, false},         Design{{24, 128, 8, 4, 16}, 2.05, false},
+    Design{{32, 64, 4, 4, 32, 2}, 2.08, false},      Design{{32, 32, 4, 4, 64, 4}, 2.6, true},
+    Design{{16, 32, 4, 4, 64, 8}, 3.5, false},       Design{{16, 128, 4, 4, 16}, 2.6, false},
+    Design{{8, 128, 4, 4, 16}, 3.4, true},
 };
 
 /// Below this many multiply-adds a plain call takes one design and never splits, whatever its sizes.
@@ -62,9 +64,11 @@ double estimate(const ProductSizes& sizes, const Design& design) {
 Tiling cheapest(const Planner& planner, const ProductSizes& sizes, std::optional<bool> split) {
   if (split != true && is_small_plain_product(planner, sizes)) return kSmallTiling;
   std::optional<std::pair<double, Tiling>> best;
-  for (Design design : kDesigns) {
+  for (std::size_t i = 0; i < 2 * kDesigns.size(); ++i) {
+    Design design = kDesigns.at(i / 2);
     Tiling& tiling = design.tiling;
-    if (!design.general && !planner.prepared()) continue;
+    if ((!design.general && !planner.prepared()) || (i % 2 == 1 && tiling.rows == tiling.columns)) continue;
+    if (i % 2 == 1) std::swap(tiling.rows, tiling.columns);
     // Loads of single elements take so many registers that a deeper tile would halve the invocations in
     // flight.
     if (sizes.gathers && tiling.block_columns == 8) tiling.depth = 8;
@@ -89,6 +93,8 @@ void adjust(const Planner& planner, Tiling& tiling) {
   tiling.depth = planner.tunable("TILE_DEPTH", tiling.depth);
   tiling.slices = std::min(planner.tunable("SLICES", tiling.slices), tiling.depth);
   tiling.buffers = planner.tunable("BUFFERS", tiling.buffers);
+  tiling.rows = round_down(tiling.rows, tiling.block_rows);
+  tiling.columns = round_down(tiling.columns, tiling.block_columns);
   const std::int64_t most = planner.workgroup_size(512);
   while (tiling.threads() > most || tiling.workgroup_bytes() > planner.limits().max_workgroup_bytes) {
     const bool crowded = tiling.threads() > most;
@@ -99,9 +105,9 @@ void adjust(const Planner& planner, Tiling& tiling) {
     } else if (tiling.slices > 1) {
       tiling.slices /= 2;
     } else if (tiling.rows / tiling.block_rows > tiling.columns / tiling.block_columns) {
-      tiling.rows /= 2;
+      tiling.rows = round_down(tiling.rows / 2, tiling.block_rows);
     } else {
-      tiling.columns /= 2;
+      tiling.columns = round_down(tiling.columns / 2, tiling.block_columns);
     }
   }
 }

@@ -15,7 +15,7 @@ struct ProductSizes {
 };
 
 /// How a product is shared out. A workgroup computes a tile, `depth` terms of each sum at a time, and an
-/// invocation a block of it. All but `splits` are powers of two.
+/// invocation a block of it. Blocks, `depth` and `slices` are powers of two.
 struct Tiling {
   std::int64_t rows = 0;
   std::int64_t columns = 0;

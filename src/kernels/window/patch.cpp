@@ -17,7 +17,7 @@ constexpr std::int64_t kPatchLoads = 16;
 /// Invocations side by side in a plane, whose loads and stores are then a cache line long.
 constexpr std::int64_t kPatchWidth = 32;
 /// Fewer workgroups than this would leave multiprocessors idle.
-constexpr std::int64_t kEnoughPatches = 256;
+constexpr std::int64_t kEnoughPatches = 128;
 
 /// One of the two axes that a patch spans.
 struct PatchAxis {
@@ -77,7 +77,7 @@ std::optional<Patching> choose_patching(const Planner& planner, const Product& p
   const std::int64_t planes = volume(product.result()) / (p.x.outputs * p.y.outputs * p.filters);
   const std::int64_t room = planner.limits().max_workgroup_bytes;
   std::int64_t outputs = planner.tunable("SLIDE", 8);
-  std::int64_t most = planner.workgroup_size(p.filters > 8 ? 256 : 128);
+  std::int64_t most = planner.workgroup_size(p.filters > 8 || p.turns >= 32 ? 256 : 128);
   for (; most > 0; (outputs > 2 * lanes ? outputs : most) /= 2) {
     p.fan_groups =
         even_part(ceil_div(p.filters, p.fanned), std::min(planner.tunable("FAN_GROUPS", 4), most / 16));
@@ -92,15 +92,15 @@ std::optional<Patching> choose_patching(const Planner& planner, const Product& p
     const std::int64_t bytes = 4 * p.patch() + (product.b ? 16 * p.filter_vectors() : 0);
     const std::int64_t loads = ceil_div(p.patch(), p.threads()) +
                                (product.b ? 4 * ceil_div(p.filter_vectors(), p.threads()) / 2 : 0);
-    const bool idle =
-        planes * p.fan_tiles() * p.x.tiles() * p.y.tiles() < kEnoughPatches && outputs > 2 * lanes;
+    const bool idle = planes * p.fan_tiles() * p.x.tiles() * p.y.tiles() < kEnoughPatches &&
+                      (outputs > 2 * lanes || most > 128);
     if (bytes > room || idle || (loads > 3 * kPatchLoads && outputs > 2 * lanes)) continue;
     if (loads > 4 * kPatchLoads) return {};
     const std::int64_t unrolled = 1200 / (p.x.taps * p.y.taps * p.x.each * p.y.each * p.fanned);
-    p.staged = even_part(
-        p.turns, std::min({planner.tunable(
-                               "TURNS", std::min(kPatchLoads / loads, std::max<std::int64_t>(unrolled, 2))),
-                           room / bytes}));
+    p.staged =
+        even_part(p.turns, std::min({planner.tunable("TURNS", std::min(2 * kPatchLoads / loads,
+                                                                       std::max<std::int64_t>(unrolled, 2))),
+                                     room / bytes}));
     return p;
   }
   return {};
