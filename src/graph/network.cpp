@@ -129,6 +129,7 @@ std::vector<bool> Network::read_on_host() const {
 
 std::vector<Id> Node::read_inputs() const {
   std::vector<Id> ids;
+  ids.reserve(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!operand_at(op->inputs, i).spec_only) ids.push_back(inputs[i]);
   }

@@ -83,6 +83,7 @@ class GraphLowering {
  private:
   void lower(const Node& node, const Request& request) {
     ops::Call call{request, fuser_};
+    call.inputs.reserve(node.inputs.size());
     for (std::size_t i = 0; i < node.inputs.size(); ++i)
       call.inputs.push_back(operand_at(node.op->inputs, i).spec_only ? fusion::filled(request.inputs[i], 0)
                                                                      : value(node.inputs[i]));

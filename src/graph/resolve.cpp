@@ -21,11 +21,13 @@ bool fold(const Node& node, const Request& request, std::vector<TensorInfo>& ten
       !std::ranges::all_of(node.read_inputs(), known))
     return false;
 
-  // These are half of the arithmetic on shapes, and need no expression.
-  if (node.op->reshapes) {
-    const auto renamed = std::make_shared<HostTensor>(*tensors[node.inputs[0]].data);
-    renamed->spec = request.outputs[0];
-    tensors[node.outputs[0]].data = renamed;
+  // Most arithmetic on shapes renames a list or joins lists, which needs no expression.
+  if (node.op->reshapes || (node.op->name() == "Concat" && request.outputs[0].shape.size() == 1)) {
+    const auto joined = std::make_shared<HostTensor>();
+    joined->spec = request.outputs[0];
+    for (const Id id : node.read_inputs())
+      joined->data.insert(joined->data.end(), tensors[id].data->data.begin(), tensors[id].data->data.end());
+    tensors[node.outputs[0]].data = joined;
     return true;
   }
   fusion::HostEvaluator host;

@@ -83,6 +83,7 @@ std::vector<TensorInfo> given_tensors(const Network& network, const Request& req
 Request node_request(const Network& network, const Node& node, const std::vector<TensorInfo>& tensors) {
   return with_context(node.label, [&] {
     Request request{.op = std::string(node.op->id), .attributes = node.attributes};
+    request.inputs.reserve(node.inputs.size());
     for (const Id id : node.inputs) request.inputs.push_back(tensors[id].spec);
     for (const auto& [operand, id] : node.host_operands) {
       if (tensors[id].data) {

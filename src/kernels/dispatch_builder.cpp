@@ -55,6 +55,7 @@ DispatchBuilder::DispatchBuilder(Planner& planner, std::string_view file, Slot w
       bake_(bake),
       key_(Key::object({{"file", file}, {"baked", bake}})) {
   parameters_.reserve(64);
+  dispatch_.parameters.reserve(128);
   dispatch_.parameters.push_back(0);  // Parameters.opaque_zero
 }
 
@@ -103,13 +104,9 @@ void DispatchBuilder::declare_reader(std::string_view name, std::string_view bin
 }
 
 void DispatchBuilder::parameter(std::string_view name, const Ints& values) {
-  const std::vector<std::uint32_t> words(values.begin(), values.end());
-  Key entry = Key::object({{"name", name}, {"size", words.size()}});
-  if (bake_) {
-    entry.add({{"values", words}});
-  } else {
-    dispatch_.parameters.insert(dispatch_.parameters.end(), words.begin(), words.end());
-  }
+  if (!bake_) dispatch_.parameters.insert(dispatch_.parameters.end(), values.begin(), values.end());
+  Key entry = Key::object({{"name", name}, {"size", values.size()}});
+  if (bake_) entry.add({{"values", std::vector<std::uint32_t>(values.begin(), values.end())}});
   parameters_.push_back(std::move(entry));
 }
 
@@ -138,8 +135,8 @@ void DispatchBuilder::index_map(const std::string& name, const Ints& origin, std
     inner *= before.extent;
     Ints step = axes[axis].strides;
     for (std::size_t part = 0; part < step.size(); ++part) step[part] -= before.extent * before.strides[part];
-    divisor(fmt::format("{}_volume{}", name, axis), inner, dividend);
-    parameter(fmt::format("{}_step{}", name, axis), step);
+    divisor(name + "_volume" + std::to_string(axis), inner, dividend);
+    parameter(name + "_step" + std::to_string(axis), step);
   }
   maps_.push_back(Key::object({{"name", name}, {"size", origin.size()}, {"carries", axes.size() - 1}}));
 }

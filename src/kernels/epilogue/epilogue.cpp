@@ -122,13 +122,16 @@ std::array<std::pair<std::int64_t, std::int64_t>, 2> halves(std::int64_t extent)
 void declare_places(DispatchBuilder& builder, const std::string& name, const Ints& origin, const Shape& space,
                     std::span<const std::size_t> axes, std::span<const View> views) {
   Shape shape;
+  shape.reserve(axes.size());
   std::vector<View> parts(views.size());
+  for (View& part : parts) part.strides.reserve(axes.size());
   for (const std::size_t axis : axes) {
     shape.push_back(space[axis]);
     for (std::size_t i = 0; i < views.size(); ++i) parts[i].strides.push_back(views[i].strides[axis]);
   }
   simplify(shape, parts);
   std::vector<MapAxis> inner_first;
+  inner_first.reserve(shape.size());
   for (std::size_t axis = shape.size(); axis-- > 0;) {
     inner_first.push_back({shape[axis]});
     for (const View& part : parts) inner_first.back().strides.push_back(part.strides[axis]);

@@ -22,6 +22,8 @@ constexpr std::int64_t kStreamedRows = 1;
 
 /// A tile of a convolution has as many columns at least. With fewer filters in a group, none is staged.
 constexpr std::int64_t kMostDirectFilters = 8;
+/// With more, a tile of a product reuses its loads enough.
+constexpr std::int64_t kMostPatchFilters = 48;
 /// A pool's window of more taps is shared among invocations, if it has no padding.
 constexpr std::int64_t kMostDirectTaps = 256;
 
@@ -82,7 +84,7 @@ void dispatch_box(Planner& planner, const ProductBox& box, Kernel kernel) {
     epilogue.map = applied_to(epilogue, combine(box.product.fold == Fold::add ? "add" : "max", dtype, both));
   }
   // A part that was cut to fit a binding may have lost the axes that a patch spans.
-  if (kernel == Kernel::patches && patch_coverage(planner, box.product) > 0)
+  if (kernel == Kernel::patches && patch_fit(planner, box.product))
     return dispatch_patches(planner, box.product, epilogue);
   if (kernel >= Kernel::windows) return dispatch_windows(planner, box.product, epilogue);
   dispatch_tiles(planner, box.product, epilogue, kernel == Kernel::split_tiles);
@@ -138,12 +140,14 @@ Product for_tiles(Product product) {
   return product;
 }
 
-bool patches_pay(const Product& product, const Epilogue& epilogue, double coverage) {
+bool patches_pay(const Product& product, const Epilogue& epilogue, const PatchFit& fit) {
   // A short window of whole words has few enough loads to take straight from the cache.
   const bool direct = window_fan(product) == 1 && product.depth() <= 9 &&
                       product.a.view.element_bytes() == 4 && epilogue.output.element_bytes() == 4;
-  return !direct && window_reads_in_order(product) && window_fan(product) <= kMostDirectFilters &&
-         coverage > 0.4;
+  if (direct || !window_reads_in_order(product)) return false;
+  if (window_fan(product) <= kMostDirectFilters) return fit.coverage > 0.4;
+  // A tile of a product would load each input once for every window that holds it.
+  return window_fan(product) <= kMostPatchFilters && fit.overlap >= 9 && fit.coverage > 0.65;
 }
 
 /// The variants that apply, the best first.
@@ -170,9 +174,8 @@ std::vector<Candidate> candidates_for(const Planner& planner, const Product& pro
     offer(fan == 1 || (fan <= kMostDirectFilters && window_reads_in_order(product)),
           {"window_direct", "each input meets few filters"});
   }
-  if (const double coverage = product.windowed ? patch_coverage(planner, product) : 0;
-      coverage > 0 && (dense || patches_can_store(epilogue)))
-    offer(patches_pay(product, epilogue, coverage),
+  if (const auto fit = patch_fit(planner, product); fit && (dense || patches_can_store(epilogue)))
+    offer(patches_pay(product, epilogue, *fit),
           {"window_patch", "the image is planar, and its windows overlap"});
   const bool bounded = !product.a.bounds.empty() || (product.b && !product.b->bounds.empty());
   if (dense && !bounded && product.fold != Fold::arg_max)

@@ -33,7 +33,7 @@ struct Design {
 /// Each also serves with its rows and columns exchanged. Those of odd widths fit odd counts of filters.
 constexpr std::array kDesigns{
     Design{{128, 128, 16, 8, 8, 1, 2}, 1.40, false}, Design{{128, 128, 8, 8, 16, 1, 2}, 1.45, true},
-    Design{{96, 128, 8, 8, 16}, 1.55, false},        Design{{80, 128, 8, 8, 16}, 1.6, false},
+    Design{{96, 128, 8, 8, 16}, 1.62, false},        Design{{80, 128, 8, 8, 16}, 1.7, false},
     Design{{64, 128, 8, 8, 16}, 1.50, false},        Design{{48, 128, 8, 8, 16}, 1.65, false},
     Design{{64, 64, 8, 4, 16}, 1.62, true},          Design{{40, 128, 8, 4, 16}, 1.85, false},
     Design{{32, 128, 8, 4, 16}, 1.8, false},         Design{{24, 128, 8, 4, 16}, 2.05, false},

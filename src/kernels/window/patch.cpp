@@ -129,12 +129,15 @@ std::vector<Key> patch_reads(const Patching& p) {
 
 }  // namespace
 
-double patch_coverage(const Planner& planner, const Product& product) {
+std::optional<PatchFit> patch_fit(const Planner& planner, const Product& product) {
+  if (!product.windowed) return {};
   const std::optional<Patching> p = choose_patching(planner, product, 1);
-  if (!p || !choose_patching(planner, product, 2)) return 0;
+  if (!p || !choose_patching(planner, product, 2)) return {};
   const std::int64_t computed = p->x.tiles() * p->y.tiles() * p->fan_tiles() * round_up(p->threads(), 32) *
                                 p->x.each * p->y.each * p->fanned;
-  return static_cast<double>(p->x.outputs * p->y.outputs * p->filters) / static_cast<double>(computed);
+  return PatchFit{
+      static_cast<double>(p->x.outputs * p->y.outputs * p->filters) / static_cast<double>(computed),
+      p->x.taps * p->y.taps / (p->x.stride() * p->y.stride())};
 }
 
 bool patches_can_store(const Epilogue& epilogue) {

@@ -6,11 +6,16 @@
 /// output's memory, and `a` is the image.
 namespace wgops::kernels {
 
-/// Of the outputs that its workgroups would compute, the share that is there. 0 if the kernel does not apply.
-double patch_coverage(const Planner& planner, const Product& product);
+struct PatchFit {
+  double coverage;       ///< of the outputs that the workgroups would compute, the share that is there
+  std::int64_t overlap;  ///< the windows that hold one input
+};
+
+/// Empty if the kernel does not apply.
+std::optional<PatchFit> patch_fit(const Planner& planner, const Product& product);
 bool patches_can_store(const Epilogue& epilogue);
 
-/// The operands fit their bindings, and the coverage is not 0.
+/// The operands fit their bindings, and the kernel applies.
 void dispatch_patches(Planner& planner, const Product& product, const Epilogue& epilogue);
 
 }  // namespace wgops::kernels
