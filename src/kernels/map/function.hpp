@@ -15,8 +15,8 @@ struct Chunks {
   bool in_runs = true;
 };
 
-/// For `Chunks::first`, where a chunk may start anywhere.
-inline constexpr std::int64_t kAnyStart = 1;
+/// For `Chunks::first`, where a chunk may start anywhere. Being prime, it is in step with no row.
+inline constexpr std::int64_t kAnyStart = 1000003;
 
 /// Declares the leaves' bindings, which they must fit. Returns the fields from which map/function.wgsl makes
 /// `name(index)`, the words of the chunk at a flat index. With a `given` leaf it is `name(index, words)`.

@@ -118,7 +118,7 @@ std::optional<Runs> find_runs(const std::vector<Axis>& axes, std::int64_t size, 
 std::int64_t stream_alignment(const Runs& runs, std::int64_t offset, std::int64_t lanes, std::int64_t first) {
   Ints terms = runs.streams;
   for (const Axis& axis : runs.outer) terms.push_back(axis.stride);
-  terms.push_back(runs.row.stride * (runs.phased ? 1 : lanes / runs.period));
+  terms.push_back(runs.row.stride * (runs.phased || first == kAnyStart ? 1 : lanes / runs.period));
   terms.push_back(offset + first / runs.period * runs.row.stride);
   if (!runs.outer.empty()) terms.push_back(runs.row.extent * runs.row.stride);
   return alignment_of(terms);
