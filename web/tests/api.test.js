@@ -188,7 +188,7 @@ test("bad requests reject with typed errors, and the device still works", async 
         () => gpu.empty({ dtype: "float", shape: [1] }),
         () => gpu.empty({ dtype: "int8", shape: [-1] }),
         () => wgops.getKernel("Det"),
-        () => new wgops.Model(gpu, { inputs: {}, nodes, outputs: ["Det"] }),
+        () => new wgops.Model(gpu, { inputs: {}, nodes, outputs: ["Det", "Unique"] }),
         () => wgops.Device.open({ gpu: { requestAdapter: async () => null } }),
         () => x.write(new Int32Array(2)),
         () => wgops.tile(x, x),
