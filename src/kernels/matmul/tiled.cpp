@@ -1,6 +1,7 @@
 #include "kernels/matmul/tiled.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <numeric>
 
@@ -78,7 +79,8 @@ Key declare_factor(DispatchBuilder& builder, const std::string& name, const Fact
   const bool along_depth =
       !across && inner_stride(factor.view, roles.depth) <= inner_stride(factor.view, own);
   // An invocation loads 4 rows at `depth` neighbouring places. Wider loads would leave some with none.
-  const std::int64_t fair = std::max(tile / 4 * tiling.depth / tiling.threads(), 4 / size);
+  const auto share = static_cast<std::uint64_t>(tile / 4 * tiling.depth / tiling.threads());
+  const std::int64_t fair = std::max(static_cast<std::int64_t>(std::bit_floor(share)), 4 / size);
   const std::int64_t depth =
       across || any_size ? 1 : std::min(load_width(planner, factor, space, roles.depth), fair);
   const std::int64_t width = across ? 4 : depth;
