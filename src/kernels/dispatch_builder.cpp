@@ -14,7 +14,13 @@ namespace {
 
 /// A word as a sum of terms `((source word >> right) & mask) * factor`. A multiplication can place one
 /// field several times over, and GPUs fuse it with the addition.
-std::vector<Key> word_terms(std::span<const ByteSource> picks) {
+std::vector<Ints> word_terms(std::span<const ByteSource> picks) {
+  const ByteSource first = picks[0];
+  const auto in_place = [&](const ByteSource& pick) {
+    return pick.source == first.source && pick.byte == first.byte + (&pick - picks.data());
+  };
+  if (picks.size() == 4 && first.byte % 4 == 0 && std::ranges::all_of(picks, in_place))
+    return {{first.source, first.byte / 4, 0, 0xffffffff, 1}};
   std::map<std::tuple<std::int64_t, std::int64_t, std::int64_t>, Ints> places;  // source, byte, length
   for (std::int64_t to = 0, length = 0; to < std::ssize(picks); to += length) {
     const ByteSource from = picks[to];
@@ -25,14 +31,14 @@ std::vector<Key> word_terms(std::span<const ByteSource> picks) {
     }
     places[{from.source, from.byte, length}].push_back(to);
   }
-  std::vector<Key> terms;
+  std::vector<Ints> terms;
   for (const auto& [field, targets] : places) {
     const auto [source, byte, length] = field;
     const std::int64_t position = std::min(byte % 4, targets.front());
     std::int64_t factor = 0;
     for (const std::int64_t to : targets) factor += std::int64_t{1} << (8 * (to - position));
     const std::int64_t mask = ((std::int64_t{1} << (8 * length)) - 1) << (8 * position);
-    terms.emplace_back(Ints{source, byte / 4, 8 * (byte % 4 - position), mask, factor});
+    terms.push_back({source, byte / 4, 8 * (byte % 4 - position), mask, factor});
   }
   return terms;
 }
@@ -54,7 +60,6 @@ DispatchBuilder::DispatchBuilder(Planner& planner, std::string_view file, Slot w
       written_(written),
       bake_(bake),
       key_(Key::object({{"file", file}, {"baked", bake}})) {
-  parameters_.reserve(64);
   dispatch_.parameters.reserve(128);
   dispatch_.parameters.push_back(0);  // Parameters.opaque_zero
 }
@@ -62,7 +67,7 @@ DispatchBuilder::DispatchBuilder(Planner& planner, std::string_view file, Slot w
 void DispatchBuilder::declare_binding(std::string_view name, std::string_view element,
                                       const Binding& binding) {
   dispatch_.bindings.push_back(binding);
-  bindings_.push_back(Key::object({{"name", name}, {"element", element}, {"writable", binding.writable}}));
+  bindings_.push({{"name", name}, {"element", element}, {"writable", binding.writable}});
 }
 
 std::int64_t DispatchBuilder::bind(std::string_view name, Slot slot, ByteRange range,
@@ -95,38 +100,45 @@ std::int64_t DispatchBuilder::reader(std::string_view name, const View& view, By
 void DispatchBuilder::declare_reader(std::string_view name, std::string_view binding, std::int64_t bytes,
                                      std::int64_t alignment, std::int64_t load_bytes) {
   const std::int64_t slack = std::max<std::int64_t>(4 - alignment, 0);
-  readers_.push_back(Key::object({{"name", name},
-                                  {"binding", binding},
-                                  {"words", ceil_div(bytes, 4)},
-                                  {"load_words", load_bytes / 4},
-                                  {"loads", ceil_div(bytes + slack, load_bytes)},
-                                  {"shifted", slack > 0}}));
+  readers_.push({{"name", name},
+                 {"binding", binding},
+                 {"words", ceil_div(bytes, 4)},
+                 {"load_words", load_bytes / 4},
+                 {"loads", ceil_div(bytes + slack, load_bytes)},
+                 {"shifted", slack > 0}});
 }
 
-void DispatchBuilder::parameter(std::string_view name, const Ints& values) {
-  if (!bake_) dispatch_.parameters.insert(dispatch_.parameters.end(), values.begin(), values.end());
-  Key entry = Key::object({{"name", name}, {"size", values.size()}});
-  if (bake_) entry.add({{"values", std::vector<std::uint32_t>(values.begin(), values.end())}});
-  parameters_.push_back(std::move(entry));
+void DispatchBuilder::parameter(std::string_view name, std::span<const std::int64_t> values) {
+  if (bake_) {
+    const std::vector<std::uint32_t> words(values.begin(), values.end());
+    return parameters_.push({{"name", name}, {"size", values.size()}, {"values", words}});
+  }
+  dispatch_.parameters.insert(dispatch_.parameters.end(), values.begin(), values.end());
+  parameters_.push({{"name", name}, {"size", values.size()}});
 }
 
-void DispatchBuilder::divisor(const std::string& name, std::int64_t value, Dividend dividend) {
+void DispatchBuilder::divisor(std::string_view name, std::int64_t value, Dividend dividend) {
   parameter(name, value);
-  divisors_.push_back(Key::object({{"name", name}, {"small", dividend == Dividend::small}}));
+  divisors_.push({{"name", name}, {"small", dividend == Dividend::small}});
   if (bake_ && dividend == Dividend::any) return;
   // The reciprocal, rounded up, with enough bits that no dividend in range sees the error.
   const int log = std::bit_width(static_cast<std::uint64_t>(value - 1));
   const int shift = (dividend == Dividend::small ? 15 : 31) + log;
   const std::int64_t magic = ceil_div(std::int64_t{1} << shift, value);
-  parameter(name + "_reciprocal",
+  parameter(std::string(name) + "_reciprocal",
             dividend == Dividend::small ? Ints{magic, shift} : Ints{magic & 0xffff, magic >> 16, log});
 }
 
 void DispatchBuilder::index_map(const std::string& name, const Ints& origin, std::vector<MapAxis> axes,
                                 Dividend dividend) {
   if (axes.empty()) axes.push_back({1, Ints(origin.size(), 0)});
-  parameter(name + "_origin", origin);
-  parameter(name + "_step0", axes[0].strides);
+  std::string full;
+  full.reserve(name.size() + 16);
+  const auto part_name = [&](std::string_view part) -> std::string& {
+    return full.assign(name).append(part);
+  };
+  parameter(part_name("_origin"), origin);
+  parameter(part_name("_step0"), axes[0].strides);
   // Each quotient adds what its axis's stride has over running on along the axis inside it. The quotients
   // are independent of each other, and no remainder is needed.
   std::int64_t inner = 1;
@@ -135,20 +147,20 @@ void DispatchBuilder::index_map(const std::string& name, const Ints& origin, std
     inner *= before.extent;
     Ints step = axes[axis].strides;
     for (std::size_t part = 0; part < step.size(); ++part) step[part] -= before.extent * before.strides[part];
-    divisor(name + "_volume" + std::to_string(axis), inner, dividend);
-    parameter(name + "_step" + std::to_string(axis), step);
+    divisor(part_name("_volume") += std::to_string(axis), inner, dividend);
+    parameter(part_name("_step") += std::to_string(axis), step);
   }
-  maps_.push_back(Key::object({{"name", name}, {"size", origin.size()}, {"carries", axes.size() - 1}}));
+  maps_.push({{"name", name}, {"size", origin.size()}, {"carries", axes.size() - 1}});
 }
 
 void DispatchBuilder::shuffle(std::string_view name, std::int64_t sources, std::int64_t source_words,
                               const std::vector<ByteSource>& picks) {
-  std::vector<Key> words;
+  std::vector<std::vector<Ints>> words;
+  words.reserve(ceil_div<std::size_t>(picks.size(), 4));
   for (std::size_t at = 0; at < picks.size(); at += 4) {
     words.emplace_back(word_terms(std::span(picks).subspan(at, std::min<std::size_t>(4, picks.size() - at))));
   }
-  shuffles_.push_back(
-      Key::object({{"name", name}, {"sources", sources}, {"source_words", source_words}, {"words", words}}));
+  shuffles_.push({{"name", name}, {"sources", sources}, {"source_words", source_words}, {"words", words}});
 }
 
 void DispatchBuilder::finish(std::int64_t workgroups, std::int64_t workgroup_size) {
@@ -173,7 +185,7 @@ void DispatchBuilder::finish(std::int64_t workgroups, std::int64_t workgroup_siz
        {"divisors", divisors_},
        {"maps", maps_},
        {"shuffles", shuffles_}});
-  dispatch_.shader_key = key_.text();
+  dispatch_.shader_key = std::move(key_).text();
   planner_.add(std::move(dispatch_));
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -65,10 +66,13 @@ class DispatchBuilder {
   }
 
   /// Declares `p_name()`: a u32, or a vector of up to four. Values wrap, as the shader's arithmetic does.
-  void parameter(std::string_view name, const Ints& values);
-  void parameter(std::string_view name, std::int64_t value) { parameter(name, Ints{value}); }
+  void parameter(std::string_view name, std::span<const std::int64_t> values);
+  void parameter(std::string_view name, std::initializer_list<std::int64_t> values) {
+    parameter(name, std::span(values));
+  }
+  void parameter(std::string_view name, std::int64_t value) { parameter(name, std::span(&value, 1)); }
   /// Declares `p_name()` and `over_name(n)`, the quotient.
-  void divisor(const std::string& name, std::int64_t value, Dividend dividend);
+  void divisor(std::string_view name, std::int64_t value, Dividend dividend);
   /// Declares `name(index)`: `origin` plus the strides times the coordinates of a flat index over `axes`,
   /// which are innermost first. The outermost has no bound.
   void index_map(const std::string& name, const Ints& origin, std::vector<MapAxis> axes, Dividend dividend);
@@ -94,7 +98,12 @@ class DispatchBuilder {
   bool bake_;
   Dispatch dispatch_;
   Key key_;
-  std::vector<Key> bindings_, readers_, parameters_, divisors_, maps_, shuffles_;
+  Key bindings_ = Key::list(512);
+  Key readers_ = Key::list();
+  Key parameters_ = Key::list(4096);
+  Key divisors_ = Key::list();
+  Key maps_ = Key::list(1024);
+  Key shuffles_ = Key::list();
   std::set<std::string_view> formats_, libraries_;
   IntegerStore integers_;
 };

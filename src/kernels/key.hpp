@@ -1,11 +1,12 @@
 #pragma once
 
+#include <array>
+#include <charconv>
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 namespace wgops::kernels {
@@ -14,54 +15,101 @@ namespace wgops::kernels {
 /// Keys are only ever appended to, so planning builds no tree. Words are our own identifiers, never input.
 class Key {
  public:
-  using Field = std::pair<std::string_view, Key>;
+  /// It copies nothing, so it must not outlive the expression that makes it.
+  class Field {
+   public:
+    Field(std::string_view name, const char* word) : Field(name, word, &write_at<char>) {}
+    template <class T>
+    Field(std::string_view name, const T& value) : Field(name, &value, &write_at<T>) {}
 
-  Key(bool flag) : text_(flag ? "true" : "false") {}
-  template <std::integral T>
-  Key(T number) : text_(std::to_string(number)) {}
-  Key(std::string_view word) : text_(word.size() + 2, '"') { word.copy(&text_[1], word.size()); }
-  Key(const std::string& word) : Key(std::string_view(word)) {}
-  Key(const char* word) : Key(std::string_view(word)) {}
+   private:
+    friend Key;
+    using Writer = void (*)(std::string&, const void*);
 
-  template <class T>
-  Key(const std::vector<T>& items) : text_("[]") {
-    for (const T& item : items) {
-      const char end = reopen();
-      if constexpr (std::same_as<T, Key>) {
-        text_.append(item.text_).push_back(end);
-      } else {
-        text_.append(Key(item).text_).push_back(end);
-      }
-    }
-  }
+    Field(std::string_view name, const void* value, Writer writer)
+        : name_(name), value_(value), writer_(writer) {}
+
+    std::string_view name_;
+    const void* value_;
+    Writer writer_;
+  };
 
   static Key object(std::initializer_list<Field> fields) {
-    Key key(false);
-    std::size_t size = 2;
-    for (const auto& [name, value] : fields) size += name.size() + value.text_.size() + 4;
-    key.text_.reserve(size);
-    key.text_ = "{}";
+    Key key("{}", 24 * fields.size());
     key.add(fields);
     return key;
   }
+  static Key list(std::size_t room = 0) { return {"[]", room}; }
 
   /// Adds fields to an object.
   void add(std::initializer_list<Field> fields) {
-    for (const auto& [name, value] : fields) {
-      const char end = reopen();
-      text_.append(1, '"').append(name).append("\":").append(value.text_).push_back(end);
-    }
+    reopen();
+    write_fields(fields);
+  }
+  /// Adds an object to a list.
+  void push(std::initializer_list<Field> fields) {
+    reopen();
+    text_ += '{';
+    write_fields(fields);
+    text_ += ']';
   }
 
-  const std::string& text() const { return text_; }
+  const std::string& text() const& { return text_; }
+  std::string text() && { return std::move(text_); }
 
  private:
-  /// Readies a list or an object for one more item. Returns the bracket that closes it again.
-  char reopen() {
-    const char end = text_.back();
+  Key(std::string_view brackets, std::size_t room) {
+    text_.reserve(room);
+    text_ = brackets;
+  }
+
+  /// Readies a list or an object for more items.
+  void reopen() {
     text_.back() = ',';
     if (text_.size() == 2) text_.pop_back();
-    return end;
+  }
+
+  void write_fields(std::initializer_list<Field> fields) {
+    for (const Field& field : fields) {
+      write(text_, field.name_);
+      text_ += ':';
+      field.writer_(text_, field.value_);
+      text_ += ',';
+    }
+    text_.back() = '}';
+  }
+
+  static void write(std::string& text, const Key& key) { text += key.text_; }
+  static void write(std::string& text, std::string_view word) {
+    text += '"';
+    text += word;
+    text += '"';
+  }
+  template <std::integral T>
+  static void write(std::string& text, T number) {
+    if constexpr (std::same_as<T, bool>) {
+      text += number ? "true" : "false";
+    } else {
+      std::array<char, 24> digits{};
+      text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
+    }
+  }
+  template <class T>
+  static void write(std::string& text, const std::vector<T>& items) {
+    text += '[';
+    for (const T& item : items) {
+      if (&item != items.data()) text += ',';
+      write(text, item);
+    }
+    text += ']';
+  }
+  template <class T>
+  static void write_at(std::string& text, const void* value) {
+    if constexpr (std::same_as<T, char>) {
+      write(text, std::string_view(static_cast<const char*>(value)));
+    } else {
+      write(text, *static_cast<const T*>(value));
+    }
   }
 
   std::string text_;

@@ -65,10 +65,7 @@ Owned<WGPUBindGroup> create_group(const Gpu& gpu, const Program& program, std::s
   }
   const WGPUBindGroupDescriptor descriptor{
       .layout = step.pipeline->layout.get(), .entryCount = entries.size(), .entries = entries.data()};
-  Owned<WGPUBindGroup> group;
-  gpu.checked("bind the operands",
-              [&] { group.reset(wgpuDeviceCreateBindGroup(gpu.device(), &descriptor)); });
-  return group;
+  return Owned<WGPUBindGroup>(wgpuDeviceCreateBindGroup(gpu.device(), &descriptor));
 }
 
 }  // namespace
@@ -95,11 +92,13 @@ std::shared_ptr<const BoundProgram> Bindings::bind(const std::shared_ptr<const P
   const std::shared_ptr<const BoundProgram> earlier = program->last_bound.lock();
   BoundProgram bound{.program = program, .scratch_offset = operands.scratch_offset};
   for (const auto& buffer : operands.buffers) bound.buffer_ids.push_back(buffer->id);
-  for (std::size_t i = 0; i < program->steps.size(); ++i) {
-    const bool alike = earlier && binds_alike(program->plan.dispatches[i], operands, *earlier);
-    bound.groups.push_back(alike ? earlier->groups[i] : create_group(gpu_, *program, i, operands));
-    created_ += alike ? 0 : 1;
-  }
+  gpu_.checked("bind the operands", [&] {
+    for (std::size_t i = 0; i < program->steps.size(); ++i) {
+      const bool alike = earlier && binds_alike(program->plan.dispatches[i], operands, *earlier);
+      bound.groups.push_back(alike ? earlier->groups[i] : create_group(gpu_, *program, i, operands));
+      created_ += alike ? 0 : 1;
+    }
+  });
   std::shared_ptr<const BoundProgram> result =
       cache_.insert(std::string(key), std::move(bound), program->bytes);
   program->last_bound = result;

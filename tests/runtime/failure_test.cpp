@@ -113,7 +113,7 @@ TEST_CASE("after a shader that does not compile the device still works") {
   check_refused<DeviceError>([&] { runtime::compile_pipeline(gpu, "fn main( {", {}); }, {"cannot compile"});
   check_refused<DeviceError>(
       [&] { runtime::compile_pipeline(gpu, "@compute @workgroup_size(1) fn other() {}", {}); },
-      {"cannot create a pipeline"});
+      {"Unable to find entry point 'main'"});
   check_device_works(device);
 }
 

@@ -10,17 +10,20 @@ namespace {
 
 using Kind = Leaf::Kind;
 
-ByteRange window_reach(const View& view, const std::vector<Walk>& axes) {
-  Box box;
+ByteRange window_reach(std::int64_t offset, DType dtype, const std::vector<Walk>& axes,
+                       std::int64_t Walk::* stride) {
+  ByteRange range{offset, offset + static_cast<std::int64_t>(dtype_size(dtype))};
   for (const Walk& walk : axes) {
-    box.start.push_back(walk.begin);
-    box.shape.push_back(walk.end - walk.begin);
+    const std::int64_t first = walk.begin * walk.*stride;
+    const std::int64_t last = (walk.end - 1) * walk.*stride;
+    range.begin += std::min(first, last);
+    range.end += std::max(first, last);
   }
-  return reach(shifted(view, box.start), box.shape);
+  return range;
 }
 
 /// A leaf whose window is empty, or a guard whose window is everything, is a constant.
-Leaf settled(const Leaf& leaf, const Shape& space) {
+Leaf settled(Leaf leaf, const Shape& space) {
   const bool empty = std::ranges::any_of(leaf.axes, [](const Walk& walk) { return walk.begin >= walk.end; });
   if (!empty && (leaf.kind != Kind::guard || leaf.windowed(space))) return leaf;
   Leaf constant = make_leaf(Kind::constant, leaf.dtype, space);
@@ -101,19 +104,22 @@ View Leaf::index_view() const {
 }
 
 ByteRange Leaf::range() const {
-  ByteRange result = window_reach(view(), axes);
+  ByteRange result = window_reach(offset, dtype, axes, &Walk::stride);
   if (lookup) (lookup->pitch < 0 ? result.begin : result.end) += (lookup->count - 1) * lookup->pitch;
   return result;
 }
 
-ByteRange Leaf::index_range() const { return window_reach(index_view(), axes); }
+ByteRange Leaf::index_range() const {
+  return window_reach(lookup->offset, lookup->dtype, axes, &Walk::index_stride);
+}
 
 std::int64_t Leaf::footprint() const {
   if (kind != Kind::load) return 0;
   auto bytes = static_cast<std::int64_t>(dtype_size(dtype));
   for (const Walk& walk : axes)
     bytes *= walk.stride != 0 || walk.index_stride != 0 ? walk.end - walk.begin : 1;
-  return std::min(bytes, range().end - range().begin);
+  const ByteRange all = range();
+  return std::min(bytes, all.end - all.begin);
 }
 
 bool Leaf::windowed(const Shape& space) const {
@@ -123,9 +129,9 @@ bool Leaf::windowed(const Shape& space) const {
 }
 
 bool Leaf::dense(const Shape& space) const {
-  const Ints strides = dense_byte_strides(space, dtype);
-  for (std::size_t axis = 0; axis < space.size(); ++axis) {
-    if (space[axis] > 1 && axes[axis].stride != strides[axis]) return false;
+  auto stride = static_cast<std::int64_t>(dtype_size(dtype));
+  for (std::size_t axis = space.size(); axis-- > 0; stride *= space[axis]) {
+    if (space[axis] > 1 && axes[axis].stride != stride) return false;
   }
   return plain(space);
 }
@@ -166,6 +172,7 @@ void Expression::simplify() {
 }
 
 bool Expression::refine(const Shape& shape) {
+  if (shape == space) return true;
   for (const std::int64_t cut : dense_strides(shape)) {
     std::int64_t inside = 1;
     for (std::size_t axis = space.size(); axis-- > 0 && inside < cut; inside *= space[axis]) {
@@ -185,6 +192,7 @@ void Expression::insert_axis(std::size_t position, std::int64_t extent) {
 }
 
 void Expression::reorder(const std::vector<std::size_t>& order) {
+  if (std::ranges::is_sorted(order)) return;
   const auto apply = [&](auto& items) {
     const auto was = items;
     for (std::size_t i = 0; i < order.size(); ++i) items[i] = was[order[i]];
@@ -224,6 +232,8 @@ Expression Expression::part(const Box& box) const {
 
 Expression Expression::up_to(std::size_t step) const {
   Expression result{space};
+  result.leaves.reserve(leaves.size());
+  result.steps.reserve(step + 1);
   StepCopier(*this, result).copy(step);
   return result;
 }
@@ -237,6 +247,7 @@ Expression Expression::replacing(std::size_t step, Leaf leaf) const {
 
 Leaf make_leaf(Kind kind, DType dtype, const Shape& space) {
   Leaf leaf{kind, dtype};
+  leaf.axes.reserve(space.size());
   for (const std::int64_t extent : space) leaf.axes.push_back({.end = extent});
   return leaf;
 }
@@ -249,10 +260,10 @@ Leaf load_leaf(const View& view, const Shape& space) {
   return leaf;
 }
 
-Expression of_leaf(const Leaf& leaf, Shape space) {
-  Leaf only = settled(leaf, space);
-  const Step step{.dtype = leaf.dtype};
-  return {std::move(space), {std::move(only)}, {step}};
+Expression of_leaf(Leaf leaf, Shape space) {
+  Expression only{.space = std::move(space), .steps = {{.dtype = leaf.dtype}}};
+  only.leaves.push_back(settled(std::move(leaf), only.space));
+  return only;
 }
 
 Expression combine(std::string_view function, DType dtype, const std::vector<Expression>& arguments) {

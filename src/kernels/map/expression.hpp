@@ -113,7 +113,7 @@ struct Expression {
 /// A leaf with no strides, whose window is the whole space.
 Leaf make_leaf(Leaf::Kind kind, DType dtype, const Shape& space);
 Leaf load_leaf(const View& view, const Shape& space);
-Expression of_leaf(const Leaf& leaf, Shape space);
+Expression of_leaf(Leaf leaf, Shape space);
 inline Expression load(const View& view, const Shape& space) {
   return of_leaf(load_leaf(view, space), space);
 }

@@ -10,18 +10,18 @@ namespace wgops::kernels {
 namespace {
 
 /// For each lane, its taps as: lookup, read, lane of the read, field of the weight.
-std::vector<Key> lane_taps(const MarchLayout& march) {
+std::vector<std::vector<Ints>> lane_taps(const MarchLayout& march) {
   const std::vector<TapRange>& bands = march.bands.bands;
   const std::int64_t lowest = std::ranges::min(bands, {}, &TapRange::first).first;
   const std::int64_t unused = march.whole_pixels ? march.bands.lead * march.channels - march.lead_lanes : 0;
-  std::vector<Key> lanes;
+  std::vector<std::vector<Ints>> lanes;
   for (std::int64_t lane = unused; lane < unused + march.lead_lanes + march.lanes; ++lane) {
     const std::int64_t member = march.whole_pixels ? lane / march.channels : 0;
     const std::int64_t channel = lane % march.lookup_channels;
     std::int64_t field = 1;
     for (std::int64_t before = 0; before < member; ++before)
       field += bands[before].last - bands[before].first + 1;
-    std::vector<Key> taps;
+    std::vector<Ints> taps;
     for (std::int64_t at = bands[member].first - lowest; at <= bands[member].last - lowest; ++at) {
       taps.emplace_back(march.whole_pixels ? Ints{0, 0, at * march.channels + channel, field++}
                                            : Ints{lane / march.lookup_channels, at, channel, field++});
@@ -32,8 +32,8 @@ std::vector<Key> lane_taps(const MarchLayout& march) {
 }
 
 /// For each word that an invocation packs, its lanes; -1 where it has none. Word 0 lies before its own bytes.
-std::vector<Key> packed_words(const MarchLayout& march, std::int64_t size, std::int64_t words) {
-  std::vector<Key> result;
+std::vector<Ints> packed_words(const MarchLayout& march, std::int64_t size, std::int64_t words) {
+  std::vector<Ints> result;
   for (std::int64_t word = -1; word < words; ++word) {
     Ints lanes;
     for (std::int64_t byte = 4 * word; byte < 4 * word + 4; byte += size) {
