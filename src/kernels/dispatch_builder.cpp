@@ -67,6 +67,7 @@ DispatchBuilder::DispatchBuilder(Planner& planner, std::string_view file, Slot w
 void DispatchBuilder::declare_binding(std::string_view name, std::string_view element,
                                       const Binding& binding) {
   dispatch_.bindings.push_back(binding);
+  binds_f16_ = binds_f16_ || element == "f16";
   bindings_.push({{"name", name}, {"element", element}, {"writable", binding.writable}});
 }
 
@@ -95,6 +96,16 @@ std::int64_t DispatchBuilder::reader(std::string_view name, const View& view, By
   if (!planner_.reaches(view.slot, range, load_bytes)) load_bytes = 4;
   declare_reader(name, name, bytes, alignment, load_bytes);
   return bind(name, view.slot, range, vector_type(load_bytes));
+}
+
+std::int64_t DispatchBuilder::float_reader(std::string_view name, const View& view, ByteRange range) {
+  const bool native = planner_.has_native(view.dtype) && view.dtype == DType::float16;
+  formats({dtype_name(view.dtype)});
+  float_readers_.push({{"name", name},
+                       {"format", dtype_name(view.dtype)},
+                       {"size", view.element_bytes()},
+                       {"native", native}});
+  return bind(name, view.slot, range, native ? "f16" : "u32");
 }
 
 void DispatchBuilder::declare_reader(std::string_view name, std::string_view binding, std::int64_t bytes,
@@ -180,7 +191,9 @@ void DispatchBuilder::finish(std::int64_t workgroups, std::int64_t workgroup_siz
        {"saturate", integers_.saturate},
        {"native_half", planner_.tunable("NATIVE_HALF", 1) == 1},
        {"bindings", bindings_},
+       {"binds_f16", binds_f16_},
        {"readers", readers_},
+       {"float_readers", float_readers_},
        {"parameters", parameters_},
        {"divisors", divisors_},
        {"maps", maps_},

@@ -65,6 +65,10 @@ class DispatchBuilder {
     declare_reader(name, binding, bytes, alignment, 4);
   }
 
+  /// Binds as `bind` does, for loads of single floats. Declares `name_hold(address)`, which gives a
+  /// `name_Held`, and `name_value(held)`, an f32. They are apart so that a load can be in flight for a while.
+  std::int64_t float_reader(std::string_view name, const View& view, ByteRange range);
+
   /// Declares `p_name()`: a u32, or a vector of up to four. Values wrap, as the shader's arithmetic does.
   void parameter(std::string_view name, std::span<const std::int64_t> values);
   void parameter(std::string_view name, std::initializer_list<std::int64_t> values) {
@@ -100,12 +104,14 @@ class DispatchBuilder {
   Key key_;
   Key bindings_ = Key::list(512);
   Key readers_ = Key::list();
+  Key float_readers_ = Key::list();
   Key parameters_ = Key::list(4096);
   Key divisors_ = Key::list();
   Key maps_ = Key::list(1024);
   Key shuffles_ = Key::list();
   std::set<std::string_view> formats_, libraries_;
   IntegerStore integers_;
+  bool binds_f16_ = false;
 };
 
 /// "u32", "vec2u" or "vec4u".

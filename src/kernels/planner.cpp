@@ -115,6 +115,10 @@ std::int64_t Planner::workgroup_size(std::int64_t fallback) const {
   return tunable("WORKGROUP_SIZE", std::min<std::int64_t>(fallback, limits().max_workgroup_size));
 }
 
+bool Planner::has_native(DType dtype) const {
+  return dtype_size(dtype) >= 4 || (dtype == DType::float16 && features().shader_f16);
+}
+
 bool Planner::bakes() const {
   const std::size_t earlier = plan_.stages.empty() ? 0 : plan_.stages.back().first_dispatch;
   return prepared() && plan_.dispatches.size() - earlier < kMaxBakedDispatches && tunable("BAKE", 1) == 1;

@@ -33,6 +33,8 @@ class Planner {
 
   const Limits& limits() const { return target_.limits; }
   const Features& features() const { return target_.features; }
+  /// Whether a shader can load and store one element, and leave its neighbours alone.
+  bool has_native(DType dtype) const;
   bool prepared() const { return target_.prepared; }
 
   /// Begins a stage, and settles its variant: the caller's, else the tuning's, else the first candidate.

@@ -17,10 +17,12 @@ const std::vector<Variant>& all_variants() {
     const Tunable splits{"SPLITS", {1, 2, 3, 4, 6, 8, 16, 32, 64, 256}};
     const Tunable unroll{"UNROLL", {1, 2, 4}};
     const Tunable subgroups{"SUBGROUPS", {0, 1}};
+    const Ints tile_sides{8, 16, 24, 32, 40, 48, 64, 80, 96, 128, 256};
     const std::vector<Tunable> tiles{size,
                                      bake,
-                                     {"TILE_ROWS", {8, 16, 32, 64, 128, 256}},
-                                     {"TILE_COLUMNS", {8, 16, 32, 64, 128, 256}},
+                                     order,
+                                     {"TILE_ROWS", tile_sides},
+                                     {"TILE_COLUMNS", tile_sides},
                                      {"BLOCK_ROWS", {4, 8, 16}},
                                      {"BLOCK_COLUMNS", {4, 8}},
                                      {"TILE_DEPTH", {8, 16, 32, 64}},

@@ -115,6 +115,7 @@ TEST_CASE("a second run allocates and binds nothing, and new inputs bind only th
   const Device gpu;
   const Model model(gpu, attending());
   const NamedTensors inputs{{"x", upload(gpu, counting<float>(320), {10, 32})}};
+  const NamedTensors others{{"x", upload(gpu, counting<float>(320), {10, 32})}};
   const runtime::Context& context = *runtime::Access::context(gpu);
   const std::vector<float> first = model.run(inputs)[0].download<float>();
   const std::uint64_t groups = context.bindings.created_groups();
@@ -122,7 +123,7 @@ TEST_CASE("a second run allocates and binds nothing, and new inputs bind only th
   for (int run = 0; run < 3; ++run) CHECK(model.run(inputs)[0].download<float>() == first);
   CHECK(context.bindings.created_groups() == groups);
   CHECK(context.buffers.held_bytes() == held);
-  CHECK(model.run({{"x", upload(gpu, counting<float>(320), {10, 32})}})[0].download<float>() == first);
+  CHECK(model.run(others)[0].download<float>() == first);
   CHECK(context.bindings.created_groups() == groups + 1);
 }
 

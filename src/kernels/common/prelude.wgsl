@@ -1,4 +1,7 @@
 {# What a DispatchBuilder declared, and the word helpers that every kernel shares. #}
+{% if binds_f16 %}
+enable f16;
+{% endif %}
 const WORKGROUP_SIZE = {{ workgroup_size }}u;
 
 struct Parameters {

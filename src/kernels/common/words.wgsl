@@ -1,5 +1,5 @@
-{# Readers and shuffles. Any address may be read, as for lanes that are then dropped: each load is held inside
-   the binding, since WGSL promises nothing for one that is not. #}
+{# Readers and shuffles. A reader of words may be given any address, as for lanes that are then dropped: each load is
+   held inside the binding, since WGSL promises nothing for one that is not. A reader of floats must not. #}
 {% for r in readers %}
 
 alias {{ r.name }}_Raw = array<{{ vector(r.load_words) }}, {{ r.loads }}>;
@@ -28,6 +28,23 @@ fn {{ r.name }}_align(raw: {{ r.name }}_Raw, address: u32) -> array<u32, {{ r.wo
 fn {{ r.name }}_read(address: u32) -> array<u32, {{ r.words }}> {
   return {{ r.name }}_align({{ r.name }}_fetch(address), address);
 }
+{% endfor %}
+{% for r in float_readers %}
+
+  {% if r.native %}
+alias {{ r.name }}_Held = f16;
+fn {{ r.name }}_hold(address: u32) -> f16 { return {{ r.name }}[address / 2u]; }
+fn {{ r.name }}_value(held: f16) -> f32 { return f32(held); }
+  {% else if r.size == 4 %}
+alias {{ r.name }}_Held = u32;
+fn {{ r.name }}_hold(address: u32) -> u32 { return {{ r.name }}[address / 4u]; }
+fn {{ r.name }}_value(held: u32) -> f32 { return lane_{{ r.format }}(held, 0u); }
+  {% else %}
+// A word, and the bit at which the element starts.
+alias {{ r.name }}_Held = vec2u;
+fn {{ r.name }}_hold(address: u32) -> vec2u { return vec2u({{ r.name }}[address / 4u], address % 4u * 8u); }
+fn {{ r.name }}_value(held: vec2u) -> f32 { return lane_{{ r.format }}(held.x >> held.y, 0u); }
+  {% endif %}
 {% endfor %}
 {% if length(shuffles) > 0 %}
 

@@ -14,6 +14,35 @@ namespace {
 /// Shaders count in 31 bits, and their last workgroups count a little past the end.
 constexpr std::int64_t kMaxPoints = (std::int64_t{1} << 31) - (1 << 20);
 
+/// Takes out of the map each extent of the grid that no leaf follows, so that a compiler can see which
+/// results share an operand. Returns the steps in the map's flat index of the grid's coordinates, which are 0
+/// for those.
+Ints drop_unfollowed(Expression& map, const Ints& grid, std::int64_t lanes) {
+  Ints steps;
+  std::int64_t step = 1;
+  std::size_t end = map.space.size();
+  for (const std::int64_t extent : grid) {
+    std::size_t begin = end;
+    bool followed = false;
+    for (std::int64_t covered = 1; covered < extent; covered *= map.space[begin]) {
+      const Walk still{.end = map.space[--begin]};
+      followed = followed || std::ranges::any_of(map.leaves, [&](const Leaf& leaf) {
+                   return still.end > 1 && leaf.axes[begin] != still;
+                 });
+    }
+    const std::int64_t kept = followed ? extent : (steps.empty() ? lanes : 1);
+    for (std::size_t axis = begin; axis < end && !followed; ++axis) {
+      map.space[axis] = 1;
+      for (Leaf& leaf : map.leaves) leaf.axes[axis] = {};
+    }
+    if (!followed) map.insert_axis(end, kept);
+    steps.push_back(followed ? step : 0);
+    step *= kept;
+    end = begin;
+  }
+  return steps;
+}
+
 }  // namespace
 
 bool Epilogue::dense() const { return load_leaf(output, space()).dense(space()); }
@@ -140,7 +169,7 @@ void declare_places(DispatchBuilder& builder, const std::string& name, const Int
 }
 
 std::int64_t declare_epilogue(DispatchBuilder& builder, const Epilogue& epilogue, DType results,
-                              const Chunks& chunks, std::int64_t alignment) {
+                              const Chunks& chunks, std::int64_t alignment, const Ints& grid) {
   const View& output = epilogue.output;
   const ByteRange range = reach(output, epilogue.space());
   const std::int64_t chunk_bytes = chunks.lanes * output.element_bytes();
@@ -148,13 +177,19 @@ std::int64_t declare_epilogue(DispatchBuilder& builder, const Epilogue& epilogue
       std::max<std::int64_t>(alignment_of({chunk_bytes, alignment, output.offset}), 4);
   if (!builder.planner().reaches(output.slot, range, vector_bytes)) vector_bytes = 4;
   Expression map = epilogue.map;
+  Ints steps = drop_unfollowed(map, grid, chunks.lanes);
+  if (!grid.empty()) builder.parameter("epilogue_steps", steps);
+  for (std::int64_t& step : steps) step = std::min<std::int64_t>(step, 1);
   map.simplify();
   builder.set(
       {{"epilogue", Key::object({{"map", declare_function(builder, "epilogue", map, chunks)},
                                  {"result_words", chunks.lanes * static_cast<int>(dtype_size(results)) / 4},
+                                 {"followed", steps},
+                                 {"half", chunk_bytes == 2},
                                  {"vector_words", vector_bytes / 4},
                                  {"vectors", chunk_bytes / vector_bytes}})}});
-  return output.offset - builder.bind("output", output.slot, range, vector_type(vector_bytes));
+  return output.offset -
+         builder.bind("output", output.slot, range, chunk_bytes == 2 ? "f16" : vector_type(vector_bytes));
 }
 
 }  // namespace wgops::kernels

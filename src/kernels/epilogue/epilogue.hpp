@@ -59,8 +59,10 @@ void declare_places(DispatchBuilder& builder, const std::string& name, const Int
                     std::span<const std::size_t> axes, std::span<const View> views);
 
 /// Declares epilogue/epilogue.wgsl. Each chunk is stored at a multiple of `alignment` bytes from the output's
-/// start. Returns that start's address in the shader.
+/// start, and one of a single lane needs `Planner::has_native`. Returns that start's address in the shader.
+/// A result is named by its flat index, or else by its coordinates along `grid`: two to four extents,
+/// innermost first, each of which is a run of the epilogue's axes.
 std::int64_t declare_epilogue(DispatchBuilder& builder, const Epilogue& epilogue, DType results,
-                              const Chunks& chunks, std::int64_t alignment);
+                              const Chunks& chunks, std::int64_t alignment, const Ints& grid = {});
 
 }  // namespace wgops::kernels

@@ -8,8 +8,17 @@ fn finish(index: u32, results: Results) -> Finished {
   return epilogue(index{% if map.given_words > 0 %}, results{% endif %});
 }
 
+{% if length(epilogue.followed) > 0 %}
+fn finish_at(at: {{ vector(length(epilogue.followed)) }}, results: Results) -> Finished {
+  return finish(0u{% for f in epilogue.followed %}{% if f > 0 %} + at[{{ loop.index }}] * p_epilogue_steps()[{{ loop.index }}]{% endif %}{% endfor %}, results);
+}
+
+{% endif %}
 // Stores the first `lanes` lanes at a byte address. Only the dispatch's last chunk may end inside a vector.
 fn store_chunk(address: u32, lanes: u32, words: Finished) {
+{% if epilogue.half %}
+  output[address / 2u] = f16(unpack2x16float(words[0]).x);
+{% else %}
   let first = address / {{ 4 * epilogue.vector_words }}u;
   let bytes = i32(min(lanes, {{ map.lanes }}u)) * {{ map.size }};
 {% for v in range(epilogue.vectors) %}
@@ -28,4 +37,5 @@ fn store_chunk(address: u32, lanes: u32, words: Finished) {
   }
   {% endif %}
 {% endfor %}
+{% endif %}
 }

@@ -85,7 +85,7 @@ Key declare_function(DispatchBuilder& builder, const std::string& name, const Ex
            {"lanes", chunks.lanes},
            {"in_runs", chunks.in_runs},
            {"size", size},
-           {"words", chunks.lanes * size / 4},
+           {"words", ceil_div(chunks.lanes * size, 4)},
            {"word_lanes", 4 / size},
            {"given_words", given_words},
            {"guards", declared_guards},

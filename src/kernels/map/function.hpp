@@ -9,7 +9,7 @@ namespace wgops::kernels {
 
 /// The runs of neighbouring points at which a kernel evaluates an expression.
 struct Chunks {
-  std::int64_t lanes = 1;  ///< elements in each: a whole number of words
+  std::int64_t lanes = 1;  ///< elements in each: a whole number of words, or one element
   std::int64_t first = 0;  ///< the flat index at which one of them starts
   /// False reads each element alone, and so serves a chunk that starts before the first point.
   bool in_runs = true;

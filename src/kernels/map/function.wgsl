@@ -118,7 +118,7 @@ fn {{ map.name }}(index: u32{% if map.given_words > 0 %}, given: array<u32, {{ m
     {% if map.size == 8 %}
     y{{ quotient(w, 2) }}[{{ w % 2 }}],
     {% else %}
-    pack_{{ map.format }}({% for k in range(map.word_lanes) %}y{{ w * map.word_lanes + k }}, {% endfor %}),
+    pack_{{ map.format }}({% for k in range(map.word_lanes) %}y{{ (w * map.word_lanes + k) % map.lanes }}, {% endfor %}),
     {% endif %}
   {% endfor %}
   );

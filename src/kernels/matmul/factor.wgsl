@@ -7,10 +7,15 @@
 {% set bytes = f.width * f.size %}
 // An address, and after it the coordinates that have bounds.
 alias {{ n }}_Place = {{ vector(1 + f.bounds) }};
-alias {{ n }}_Raw = {% if bytes == 2 %}vec2u{% else %}{{ vector(quotient(bytes, 4)) }}{% endif %};
+alias {{ n }}_Raw = {% if f.width == 1 %}{{ n }}_Held{% else %}{{ vector(quotient(bytes, 4)) }}{% endif %};
 const {{ upper(n) }}_PITCH = {{ f.groups + 1 }}u;
 var<private> {{ n }}_places: array<{{ n }}_Place, {{ f.turns * loads }}>;
 var<private> {{ n }}_loaded: array<{{ n }}_Raw, {{ f.turns * loads }}>;
+
+// The line of the tile that is lane `l` of a group.
+fn {{ n }}_member(group: u32, l: u32) -> u32 {
+  return {% if f.spread %}group + l * {{ f.groups }}u{% else %}4u * group + l{% endif %};
+}
 
 // A block's group of lines and its depth in the tile. Neighbouring invocations take what lies together in memory.
 fn {{ n }}_block(number: u32) -> vec2u {
@@ -26,7 +31,7 @@ fn {{ n }}_block(number: u32) -> vec2u {
 fn {{ n }}_start(thread: u32, batch: u32, first: u32) {
 {% for t in range(f.turns) %}
   {% for l in range(loads) %}
-  {{ n }}_places[{{ t * loads + l }}] = {{ n }}_batch(batch) + {{ n }}_line(min(first + 4u * {{ n }}_block(thread + {{ t }}u * WORKGROUP_SIZE).x + {{ l }}u, p_{{ n }}_lines() - {{ quotient(4, loads) }}u));
+  {{ n }}_places[{{ t * loads + l }}] = {{ n }}_batch(batch) + {{ n }}_line(min(first + {{ n }}_member({{ n }}_block(thread + {{ t }}u * WORKGROUP_SIZE).x, {{ l }}u), p_{{ n }}_lines() - {{ quotient(4, loads) }}u));
   {% endfor %}
 {% endfor %}
 }
@@ -40,18 +45,13 @@ fn {{ n }}_fetch(place: {{ n }}_Place, wanted: bool) -> {{ n }}_Raw {
   let inside = wanted;
 {% endif %}
   var raw = {{ n }}_Raw();
-{% if bytes == 2 %}
-  raw.y = (address & 2u) * 8u;
-  if inside { raw.x = {{ n }}[address / 4u]; }
-{% else %}
-  if inside { raw = {{ n }}[address / {{ bytes }}u]; }
-{% endif %}
+  if inside { raw = {% if f.width == 1 %}{{ n }}_hold(address){% else %}{{ n }}[address / {{ bytes }}u]{% endif %}; }
   return raw;
 }
 
 fn {{ n }}_element(raw: {{ n }}_Raw, k: u32) -> f32 {
-{% if bytes == 2 %}
-  return lane_{{ f.format }}(raw.x >> raw.y, 0u);
+{% if f.width == 1 %}
+  return {{ n }}_value(raw);
 {% else if bytes == 4 %}
   return lane_{{ f.format }}(raw, k);
 {% else %}

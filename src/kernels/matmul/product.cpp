@@ -48,9 +48,10 @@ std::optional<std::size_t> axis_to_cut(const Planner& planner, const ProductBox&
   return axis_to_cut(planner, box.epilogue);
 }
 
-bool can_store(const Product& product, const Epilogue& epilogue, Kernel kernel) {
-  if (kernel == Kernel::patches) return patches_can_store(epilogue);
-  return kernel == Kernel::windows ? windows_can_store(epilogue) : tiles_can_store(product, epilogue);
+bool can_store(const Planner& planner, const Product& product, const Epilogue& epilogue, Kernel kernel) {
+  if (kernel == Kernel::patches) return patches_can_store(planner, epilogue);
+  return kernel == Kernel::windows ? windows_can_store(planner, epilogue)
+                                   : tiles_can_store(planner, product, epilogue);
 }
 
 void emit_box(Planner& planner, const ProductBox& box, Kernel kernel);
@@ -92,7 +93,7 @@ void dispatch_box(Planner& planner, const ProductBox& box, Kernel kernel) {
 
 void emit_box(Planner& planner, const ProductBox& box, Kernel kernel) {
   const Shape& space = box.epilogue.space();
-  if (!can_store(box.product, box.epilogue, kernel) && box.epilogue.dense())
+  if (!can_store(planner, box.product, box.epilogue, kernel) && box.epilogue.dense())
     return emit_through_temporary(planner, box, kernel);
   std::optional<std::size_t> axis = axis_to_cut(planner, box);
   if (!axis) return dispatch_box(planner, box, kernel);
@@ -109,7 +110,7 @@ void emit_box(Planner& planner, const ProductBox& box, Kernel kernel) {
   };
   const auto storable = [&](const auto& half) {
     const ProductBox part = part_of(half.first, half.second);
-    return can_store(part.product, part.epilogue, kernel);
+    return can_store(planner, part.product, part.epilogue, kernel);
   };
   // Narrow elements share words. Halves of the outermost axis lead to a dense box in the end.
   if (!std::ranges::all_of(halves(space[*axis]), storable)) {
@@ -163,18 +164,18 @@ std::vector<Candidate> candidates_for(const Planner& planner, const Product& pro
     const Product tiles = for_tiles(product);
     const ProductSizes sizes = sizes_of(tiles);
     streams = std::min(sizes.rows, sizes.columns) <= kStreamedRows && (streams || !product.windowed);
-    if (dense || tiles_can_store(tiles, epilogue))
+    if (dense || tiles_can_store(planner, tiles, epilogue))
       offer(true, {"matmul_tiled", "each tile of the result reuses what it loads"});
     if (dense)
       offer(choose_tiling(planner, sizes, {}).splits > 1,
             {"matmul_split", "the tiles are too few to fill the GPU, so each sum is split"});
   }
-  if (product.windowed && (dense || windows_can_store(epilogue))) {
+  if (product.windowed && (dense || windows_can_store(planner, epilogue))) {
     const std::int64_t fan = window_fan(product);
     offer(fan == 1 || (fan <= kMostDirectFilters && window_reads_in_order(product)),
           {"window_direct", "each input meets few filters"});
   }
-  if (const auto fit = patch_fit(planner, product); fit && (dense || patches_can_store(epilogue)))
+  if (const auto fit = patch_fit(planner, product); fit && (dense || patches_can_store(planner, epilogue)))
     offer(patches_pay(product, epilogue, *fit),
           {"window_patch", "the image is planar, and its windows overlap"});
   const bool bounded = !product.a.bounds.empty() || (product.b && !product.b->bounds.empty());

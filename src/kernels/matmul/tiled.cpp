@@ -69,15 +69,29 @@ std::int64_t inner_stride(const View& view, const Axes& axes) {
   return axes.empty() ? std::int64_t{1} << 48 : std::abs(view.strides[axes.back()]);
 }
 
-/// Declares what matmul/factor.wgsl needs to stage `tile` of a factor's own rows or columns.
-Key declare_factor(DispatchBuilder& builder, const std::string& name, const Factor& factor,
-                   const Shape& space, const Roles& roles, const Axes& own, std::int64_t tile,
-                   const Tiling& tiling, bool any_size) {
-  const Planner& planner = builder.planner();
-  const std::int64_t size = factor.view.element_bytes();
+/// How an invocation loads the four lines (rows of `a`, columns of `b`) that it stages as a vector.
+struct Loading {
+  bool any_size;     ///< one shader serves every extent and alignment
+  bool across;       ///< in one load
+  bool along_depth;  ///< its neighbours take the next terms of the same lines
+  bool spread;       ///< the lines lie a quarter of a tile apart, and its neighbours take those next to them
+};
+
+Loading loading_of(const Planner& planner, const Factor& factor, const Shape& space, const Roles& roles,
+                   const Axes& own, bool any_size) {
   const bool across = !any_size && load_width(planner, factor, space, own) == 4;
   const bool along_depth =
       !across && inner_stride(factor.view, roles.depth) <= inner_stride(factor.view, own);
+  return {any_size, across, along_depth, !across && !along_depth && planner.tunable("ORDER", 1) == 1};
+}
+
+/// Declares what matmul/factor.wgsl needs to stage `tile` of a factor's own rows or columns.
+Key declare_factor(DispatchBuilder& builder, const std::string& name, const Factor& factor,
+                   const Shape& space, const Roles& roles, const Axes& own, std::int64_t tile,
+                   const Tiling& tiling, const Loading& loading) {
+  const Planner& planner = builder.planner();
+  const std::int64_t size = factor.view.element_bytes();
+  const auto [any_size, across, along_depth, spread] = loading;
   // An invocation loads 4 rows at `depth` neighbouring places. Wider loads would leave some with none.
   const auto share = static_cast<std::uint64_t>(tile / 4 * tiling.depth / tiling.threads());
   const std::int64_t fair = std::max(static_cast<std::int64_t>(std::bit_floor(share)), 4 / size);
@@ -87,8 +101,10 @@ Key declare_factor(DispatchBuilder& builder, const std::string& name, const Fact
   const std::int64_t blocks = tile / 4 * (tiling.depth / depth);
 
   std::vector<View> views{factor.view};
+  const ByteRange range = factor.range(space);
   Ints origin{factor.view.offset -
-              builder.bind(name, factor.view.slot, factor.range(space), vector_type(width * size))};
+              (width == 1 ? builder.float_reader(name, factor.view, range)
+                          : builder.bind(name, factor.view.slot, range, vector_type(width * size)))};
   Ints extents;
   for (const Bound& bound : factor.bounds) {
     views.push_back(bound.coordinate);
@@ -108,6 +124,7 @@ Key declare_factor(DispatchBuilder& builder, const std::string& name, const Fact
                       {"bounds", extents.size()},
                       {"across", across},
                       {"along_depth", along_depth},
+                      {"spread", spread},
                       {"width", width},
                       {"depth", depth},
                       {"groups", tile / 4},
@@ -137,10 +154,17 @@ void dispatch_one(Planner& planner, const Product& product, const Epilogue& epil
   const Shape& space = product.space;
   // In a batch, as in attention, every size may follow the length of a sentence.
   const bool any_size = sizes.batch > 1 && is_small_plain_product(planner, sizes);
-  const Key a =
-      declare_factor(builder, "a", product.a, space, roles, roles.rows, tiling.rows, tiling, any_size);
+  const Loading rows = loading_of(planner, product.a, space, roles, roles.rows, any_size);
+  Loading columns = loading_of(planner, *product.b, space, roles, roles.columns, any_size);
+  // Results are stored singly where the columns are spread, and so are spread where they must be stored
+  // singly.
+  const bool singles = planner.has_native(epilogue.output.dtype);
+  const std::int64_t alignment =
+      singles && (any_size || columns.spread) ? 0 : chunk_alignment(epilogue, roles);
+  columns.spread = alignment == 0 && !columns.across && planner.tunable("ORDER", 1) == 1;
+  const Key a = declare_factor(builder, "a", product.a, space, roles, roles.rows, tiling.rows, tiling, rows);
   const Key b =
-      declare_factor(builder, "b", *product.b, space, roles, roles.columns, tiling.columns, tiling, any_size);
+      declare_factor(builder, "b", *product.b, space, roles, roles.columns, tiling.columns, tiling, columns);
 
   Axes order = roles.batch;
   for (const Axes* axes : {&roles.rows, &roles.columns})
@@ -153,11 +177,9 @@ void dispatch_one(Planner& planner, const Product& product, const Epilogue& epil
   const std::int64_t split_bytes = tiling.splits > 1 ? volume(stores.space()) * 4 : 0;
   stores.map.insert_axis(0, tiling.splits);
   stores.output.strides.insert(stores.output.strides.begin(), split_bytes);
-  const std::int64_t alignment =
-      any_size && epilogue.output.element_bytes() >= 4 ? 0 : chunk_alignment(epilogue, roles);
-  const std::int64_t origin = declare_epilogue(builder, stores, DType::float32,
-                                               {4, sizes.columns % 4 == 0 && !any_size ? 0 : kAnyStart},
-                                               alignment > 0 ? alignment : 4);
+  const std::int64_t origin =
+      declare_epilogue(builder, stores, DType::float32, {alignment > 0 ? 4 : 1},
+                       alignment > 0 ? alignment : 4, {sizes.columns, sizes.rows, sizes.batch});
   const std::vector<View> output{epilogue.output};
   declare_places(builder, "output_batch", {origin}, space, roles.batch, output);
   declare_places(builder, "output_row", {0}, space, roles.rows, output);
@@ -184,8 +206,7 @@ void dispatch_one(Planner& planner, const Product& product, const Epilogue& epil
                {"across", tiling.columns / tiling.block_columns},
                {"slices", tiling.slices},
                {"buffers", tiling.buffers},
-               {"vectors", tiling.workgroup_bytes() / 16},
-               {"whole_chunks", alignment > 0}});
+               {"vectors", tiling.workgroup_bytes() / 16}});
   builder.finish(sizes.batch * tiling.splits * row_tiles * column_tiles, tiling.threads());
 }
 
@@ -202,8 +223,8 @@ ProductSizes sizes_of(const Product& product) {
           gathers(product.a, roles.rows) || gathers(*product.b, roles.columns)};
 }
 
-bool tiles_can_store(const Product& product, const Epilogue& epilogue) {
-  return epilogue.output.element_bytes() >= 4 || chunk_alignment(epilogue, roles_of(product)) > 0;
+bool tiles_can_store(const Planner& planner, const Product& product, const Epilogue& epilogue) {
+  return planner.has_native(epilogue.output.dtype) || chunk_alignment(epilogue, roles_of(product)) > 0;
 }
 
 void dispatch_tiles(Planner& planner, const Product& product, const Epilogue& epilogue, bool split) {

@@ -42,24 +42,20 @@ fn add_terms(a_at: u32, b_at: u32) {
 {% endfor %}
 }
 
-fn store(base: u32, batch: u32, row: u32, column: u32, four: vec4f) {
-  // Past an edge it finishes the last chunk again, so that the epilogue's loads need not wait for a branch.
-  let last = vec2u(p_a_lines() - 1u, (p_b_lines() - 1u) & ~3u);
+// Stores a row's sums for one group of columns. Past an edge it finishes the last results again, so that the
+// epilogue's loads need not wait for a branch.
+fn store(base: u32, tile: vec4u, row: u32, group: u32, four: vec4f) {
   let bits = bitcast<vec4u>(four);
-  let words = finish((batch * p_a_lines() + min(row, last.x)) * p_b_lines() + min(column, last.y), Results(bits.x, bits.y, bits.z, bits.w));
   let line = base + output_row(row);
-{% if whole_chunks %}
-  if row <= last.x && column <= last.y { store_chunk(line + output_column(column), 4u, words); }
-{% else %}
-  {% for l in range(4) %}
-  if row <= last.x && column + {{ l }}u < p_b_lines() {
-    {% set lane_words = quotient(epilogue.map.size, 4) %}
-    {% for w in range(lane_words) %}
-    output[(line + output_column(column + {{ l }}u)) / 4u + {{ w }}u] = words[{{ l * lane_words + w }}];
-    {% endfor %}
+{% set lanes = epilogue.map.lanes %}
+{% for l in range(quotient(4, lanes)) %}
+  {
+    let at = vec3u(tile.x + b_member(group, {{ l }}u), row, tile.w);
+    let held = vec3u(min(at.xy, vec2u(p_b_lines() - {{ lanes }}u, p_a_lines() - 1u)), at.z);
+    let words = finish_at(held, Results({% if lanes == 4 %}bits.x, bits.y, bits.z, bits.w{% else %}bits[{{ l }}]{% endif %}));
+    if all(at == held) { store_chunk(line + output_column(at.x), {{ lanes }}u, words); }
   }
-  {% endfor %}
-{% endif %}
+{% endfor %}
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
@@ -123,7 +119,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
   // A row at a time. The others move up, since indexing the sums would take them out of the registers.
   for (var i = 0u; i < {{ block_rows }}u + opaque_zero(); i++) {
   {% for j in range(column_groups) %}
-    store(base, tile.w, tile.y + 4u * (y + i / 4u * DOWN) + i % 4u, tile.x + 4u * (x + {{ j }}u * ACROSS), sums[{{ j }}]);
+    store(base, tile, tile.y + a_member(y + i / 4u * DOWN, i % 4u), x + {{ j }}u * ACROSS, sums[{{ j }}]);
   {% endfor %}
   {% for s in range(sum_count - column_groups) %}
     sums[{{ s }}] = sums[{{ s + column_groups }}];
@@ -132,7 +128,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
 {% else %}
 {% for i in range(block_rows) %}
   {% for j in range(column_groups) %}
-  store(base, tile.w, tile.y + 4u * (y + {{ quotient(i, 4) }}u * DOWN) + {{ i % 4 }}u, tile.x + 4u * (x + {{ j }}u * ACROSS), sums[{{ i * column_groups + j }}]);
+  store(base, tile, tile.y + a_member(y + {{ quotient(i, 4) }}u * DOWN, {{ i % 4 }}u), x + {{ j }}u * ACROSS, sums[{{ i * column_groups + j }}]);
   {% endfor %}
 {% endfor %}
 {% endif %}

@@ -69,10 +69,13 @@ bool stores_rows_in_chunks(const Epilogue& epilogue, std::int64_t lanes) {
 
 Key declare_window_factor(DispatchBuilder& builder, const std::string& name, const Factor& factor,
                           const Shape& space, std::span<const std::size_t> rest,
-                          std::span<const std::size_t> depth, std::int64_t load_bytes) {
+                          std::span<const std::size_t> depth, bool vectors) {
   const std::vector<View> views = views_of(factor);
-  Ints origin{factor.view.offset -
-              builder.bind(name, factor.view.slot, factor.range(space), vector_type(load_bytes))};
+  const View& view = factor.view;
+  const ByteRange range = factor.range(space);
+  Ints origin{view.offset - (vectors
+                                 ? builder.bind(name, view.slot, range, vector_type(4 * view.element_bytes()))
+                                 : builder.float_reader(name, view, range))};
   Ints extents;
   for (const Bound& bound : factor.bounds) {
     origin.push_back(bound.coordinate.offset);

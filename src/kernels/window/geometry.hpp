@@ -27,10 +27,10 @@ std::int64_t chunk_start_alignment(const View& view, const Shape& space, std::si
 /// Whether `lanes` outputs along the innermost axis are always whole words.
 bool stores_rows_in_chunks(const Epilogue& epilogue, std::int64_t lanes);
 
-/// Binds the factor as loads of `load_bytes`, and declares `name_rest` and `name_depth`, its places along
-/// those axes, and `p_name_bounds`.
+/// Binds the factor for loads of four elements or of one, and declares `name_rest` and `name_depth`, its
+/// places along those axes, and `p_name_bounds`.
 Key declare_window_factor(DispatchBuilder& builder, const std::string& name, const Factor& factor,
                           const Shape& space, std::span<const std::size_t> rest,
-                          std::span<const std::size_t> depth, std::int64_t load_bytes);
+                          std::span<const std::size_t> depth, bool vectors);
 
 }  // namespace wgops::kernels

@@ -29,7 +29,7 @@ fn {{ n }}_lanes(offset: {{ n }}_Place, wanted: bool) -> Lanes {
 fn {{ n }}_element(place: {{ n }}_Place, wanted: bool) -> f32 {
   let inside = wanted & {{ n }}_inside(place);
   let address = select(0u, place{% if f.bounds > 0 %}.x{% endif %}, inside);
-  return select(padding(), lane_{{ f.format }}({{ n }}[address / 4u]{% if f.size < 4 %} >> (address % 4u * 8u){% endif %}, 0u), inside);
+  return select(padding(), {{ n }}_value({{ n }}_hold(address)), inside);
 }
 
 fn {{ n }}_lanes(offset: {{ n }}_Place, wanted: bool) -> Lanes {

@@ -140,14 +140,15 @@ std::optional<PatchFit> patch_fit(const Planner& planner, const Product& product
       p->x.taps * p->y.taps / (p->x.stride() * p->y.stride())};
 }
 
-bool patches_can_store(const Epilogue& epilogue) {
-  const std::int64_t size = epilogue.output.element_bytes();
-  return size >= 2 && stores_rows_in_chunks(epilogue, size == 2 ? 2 : 1);
+bool patches_can_store(const Planner& planner, const Epilogue& epilogue) {
+  return planner.has_native(epilogue.output.dtype) ||
+         (epilogue.output.element_bytes() == 2 && stores_rows_in_chunks(epilogue, 2));
 }
 
 void dispatch_patches(Planner& planner, const Product& product, const Epilogue& epilogue) {
   DispatchBuilder builder(planner, "window/patch.wgsl", epilogue.output.slot, planner.bakes());
-  const Patching p = choose_patching(planner, product, epilogue.output.element_bytes() == 2 ? 2 : 1).value();
+  const Patching p =
+      choose_patching(planner, product, planner.has_native(epilogue.output.dtype) ? 1 : 2).value();
   const Shape& space = product.space;
   const std::optional<std::size_t> x = p.x.slide->axis;
   const std::optional<std::size_t> y = p.y.slide ? std::optional(p.y.slide->axis) : std::nullopt;
@@ -163,14 +164,14 @@ void dispatch_patches(Planner& planner, const Product& product, const Epilogue& 
   };
 
   builder.library("floats");
-  const Key image = declare_window_factor(builder, "image", product.a, space, planes, looped, 4);
+  const Key image = declare_window_factor(builder, "image", product.a, space, planes, looped, false);
   builder.parameter("image_column", steps_along(product.a, x, p.x.stride()));
   builder.parameter("image_row", steps_along(product.a, y, p.y.stride()));
   builder.parameter("image_extents", {p.x.inputs(p.x.outputs), p.y.inputs(p.y.outputs)});
   if (product.b) {
     const View& view = product.b->view;
     builder.set(
-        {{"filter", declare_window_factor(builder, "weights", *product.b, space, planes, looped, 4)}});
+        {{"filter", declare_window_factor(builder, "weights", *product.b, space, planes, looped, false)}});
     builder.parameter("weights_steps",
                       {stride(view, p.x.slide->taps), stride(view, y_taps), stride(view, p.fan)});
   }
@@ -181,12 +182,13 @@ void dispatch_patches(Planner& planner, const Product& product, const Epilogue& 
   Epilogue stores = epilogue;
   stores.reorder(order);
   const View& output = epilogue.output;
-  declare_places(builder, "output_plane", {declare_epilogue(builder, stores, DType::float32, {p.lanes}, 4)},
-                 space, planes, std::vector{output});
+  const std::int64_t count = volume(product.result()) / (p.x.outputs * p.y.outputs * p.filters);
+  const std::int64_t origin = declare_epilogue(builder, stores, DType::float32, {p.lanes}, 4,
+                                               {p.x.outputs, p.y.outputs, p.filters, count});
+  declare_places(builder, "output_plane", {origin}, space, planes, std::vector{output});
   builder.parameter("output_steps", {stride(output, x), stride(output, y), stride(output, p.fan)});
   builder.parameter("extents", {p.x.outputs, p.y.outputs, p.filters});
   builder.parameter("turns", p.turns);
-  const std::int64_t count = volume(product.result()) / (p.x.outputs * p.y.outputs * p.filters);
   builder.index_map("tile_of", {0, 0, 0, 0},
                     {{p.fan_tiles(), {0, 0, p.fanned * p.fan_groups, 0}},
                      {p.x.tiles(), {p.x.tile(), 0, 0, 0}},

@@ -13,7 +13,7 @@ struct PatchFit {
 
 /// Empty if the kernel does not apply.
 std::optional<PatchFit> patch_fit(const Planner& planner, const Product& product);
-bool patches_can_store(const Epilogue& epilogue);
+bool patches_can_store(const Planner& planner, const Epilogue& epilogue);
 
 /// The operands fit their bindings, and the kernel applies.
 void dispatch_patches(Planner& planner, const Product& product, const Epilogue& epilogue);

@@ -17,8 +17,8 @@ const AREA = {{ area }}u;
 const STAGED = {{ staged }}u;
 var<workgroup> image_patch: array<f32, STAGED * AREA>;
 var<private> sums: array<f32, {{ fanned * outputs }}>;
-// The words that hold the next elements, and for narrow ones the bit at which each starts.
-var<private> image_loaded: array<vec2u, {{ staged * loads }}>;
+var<private> image_loaded: array<image_Held, {{ staged * loads }}>;
+var<private> image_inside: array<bool, {{ staged * loads }}>;
 
 fn padding() -> f32 { return {% if fold == "add" %}0.0{% else %}neg_f32(infinity()){% endif %}; }
 
@@ -33,9 +33,10 @@ fn load_image(thread: u32, tile: vec4u, first_turn: u32) {
     let place = place{{ i }} + image_depth(first_turn + {{ t }}u);
     let address = place{% if image.bounds > 0 %}.x{% endif %};
     let inside = wanted{{ i }}{% if ragged_turns %} & (first_turn + {{ t }}u < p_turns()){% endif %}{% if image.bounds > 0 %} & all(place.{{ at(["y", "yz", "yzw"], image.bounds - 1) }} < p_image_bounds()){% endif %};
-    var word = 0u;
-    if inside { word = image[address / 4u]; }
-    image_loaded[{{ t * loads + i }}] = vec2u(word, {% if fold == "add" %}address % 4u * 8u{% else %}select(32u, address % 4u * 8u, inside){% endif %});
+    var held = image_Held();
+    if inside { held = image_hold(address); }
+    image_loaded[{{ t * loads + i }}] = held;
+    image_inside[{{ t * loads + i }}] = inside;
   }
   {% endfor %}
 {% endfor %}
@@ -45,8 +46,7 @@ fn stage_image(thread: u32) {
 {% for i in range(loads) %}
   if thread + {{ i }}u * WORKGROUP_SIZE < AREA {
   {% for t in range(staged) %}
-    {% set raw = "image_loaded[" + text(t * loads + i) + "]" %}
-    image_patch[{{ t }}u * AREA + thread + {{ i }}u * WORKGROUP_SIZE] = {% if fold != "add" %}select(padding(), {% endif %}lane_{{ image.format }}({{ raw }}.x{% if image.size < 4 %} >> {{ raw }}.y{% endif %}, 0u){% if fold != "add" %}, {{ raw }}.y < 32u){% endif %};
+    image_patch[{{ t }}u * AREA + thread + {{ i }}u * WORKGROUP_SIZE] = {% if fold != "add" %}select(padding(), {% endif %}image_value(image_loaded[{{ t * loads + i }}]){% if fold != "add" %}, image_inside[{{ t * loads + i }}]){% endif %};
   {% endfor %}
   }
 {% endfor %}
@@ -55,7 +55,7 @@ fn stage_image(thread: u32) {
 {% if exists("filter") %}
 // Four filters to a vector: by those, then by turn, then by tap.
 var<workgroup> filters: array<vec4f, {{ vectors }}>;
-var<private> weights_loaded: array<vec2u, {{ 4 * weight_loads }}>;
+var<private> weights_loaded: array<weights_Held, {{ 4 * weight_loads }}>;
 
 fn load_filters(thread: u32, tile: vec4u, first_turn: u32) {
   {% for i in range(weight_loads) %}
@@ -68,22 +68,19 @@ fn load_filters(thread: u32, tile: vec4u, first_turn: u32) {
     let start = weights_rest(tile.w) + weights_depth(turn) + dot(vec3u(tap % {{ x.taps }}u, tap / {{ x.taps }}u, first), p_weights_steps());
     {% for j in range(4) %}
       {% if j < fanned %}
-    let address{{ j }} = start + {{ j }}u * p_weights_steps().z;
-    var word{{ j }} = 0u;
-    if (vector < {{ vectors }}u) & (first + {{ j }}u < p_extents().z){% if ragged_turns %} & (turn < p_turns()){% endif %} { word{{ j }} = weights[address{{ j }} / 4u]; }
-    weights_loaded[{{ 4 * i + j }}] = vec2u(word{{ j }}, address{{ j }} % 4u * 8u);
+    var held{{ j }} = weights_Held();
+    if (vector < {{ vectors }}u) & (first + {{ j }}u < p_extents().z){% if ragged_turns %} & (turn < p_turns()){% endif %} { held{{ j }} = weights_hold(start + {{ j }}u * p_weights_steps().z); }
+    weights_loaded[{{ 4 * i + j }}] = held{{ j }};
       {% endif %}
     {% endfor %}
   }
   {% endfor %}
 }
 
-fn weight_of(raw: vec2u) -> f32 { return lane_{{ filter.format }}(raw.x{% if filter.size < 4 %} >> raw.y{% endif %}, 0u); }
-
 fn stage_filters(thread: u32) {
   {% for i in range(weight_loads) %}
   if thread + {{ i }}u * WORKGROUP_SIZE < {{ vectors }}u {
-    filters[thread + {{ i }}u * WORKGROUP_SIZE] = vec4f({% for j in range(4) %}weight_of(weights_loaded[{{ 4 * i + j }}]), {% endfor %});
+    filters[thread + {{ i }}u * WORKGROUP_SIZE] = vec4f({% for j in range(4) %}weights_value(weights_loaded[{{ 4 * i + j }}]), {% endfor %});
   }
   {% endfor %}
 }
@@ -114,7 +111,7 @@ fn take(patch_at: u32, filters_at: u32) {
 // `at` is a column, a row and a filter.
 fn store(plane: u32, at: vec3u, results: Results) {
   let held = min(at, p_extents() - vec3u({{ lanes }}u, 1u, 1u));
-  let words = finish(((plane * p_extents().z + held.z) * p_extents().y + held.y) * p_extents().x + held.x, results);
+  let words = finish_at(vec4u(held, plane), results);
   if all(at == held) { store_chunk(output_plane(plane) + dot(at, p_output_steps()), {{ lanes }}u, words); }
 }
 

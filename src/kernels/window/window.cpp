@@ -57,6 +57,8 @@ Block choose_block(const Planner& planner, const Product& product, const Epilogu
   const std::int64_t least = std::max<std::int64_t>(4 / epilogue.output.element_bytes(), 1);
   const bool wide = loads_vectors(planner, product.a, product) && stores_rows_in_chunks(epilogue, 4);
   Block block{wide ? 4 : least};
+  if (!stores_rows_in_chunks(epilogue, block.lanes) && planner.has_native(epilogue.output.dtype))
+    block.lanes = 1;
   block.in_rows = stores_rows_in_chunks(epilogue, block.lanes);
   if (!block.in_rows) return block;
   block.fan = fan_axis(product);
@@ -80,8 +82,7 @@ Key declare_window_operand(DispatchBuilder& builder, const std::string& name, co
                            const WindowAxes& looped) {
   const bool vectors = block.lanes == 4 && block.in_rows && loads_vectors(builder.planner(), factor, product);
   const bool shared = block.in_rows && !factor.follows(product.result_axes - 1);
-  Key key = declare_window_factor(builder, name, factor, product.space, rest, looped,
-                                  vectors ? 4 * factor.view.element_bytes() : 4);
+  Key key = declare_window_factor(builder, name, factor, product.space, rest, looped, vectors);
   builder.parameter(name + "_fan", steps_along(factor, block.fan));
   // The image moves by one of its rows, and the filter by one of its taps.
   const Slide slide = block.slide.value_or(Slide{});
@@ -105,7 +106,8 @@ bool window_reads_in_order(const Product& product) {
   return stride > 0 && stride <= 4 * product.a.view.element_bytes();
 }
 
-bool windows_can_store(const Epilogue& epilogue) {
+bool windows_can_store(const Planner& planner, const Epilogue& epilogue) {
+  if (planner.has_native(epilogue.output.dtype)) return true;
   const std::int64_t lanes = std::max<std::int64_t>(4 / epilogue.output.element_bytes(), 1);
   return stores_rows_in_chunks(epilogue, lanes) || (epilogue.dense() && epilogue.output.offset % 4 == 0);
 }
@@ -134,19 +136,19 @@ void dispatch_windows(Planner& planner, const Product& product, const Epilogue& 
     builder.set(
         {{"filter", declare_window_operand(builder, "weights", *product.b, product, block, rest, looped)}});
   if (product.fold == Fold::arg_max) builder.parameter("index_strides", product.index_strides);
+  const std::int64_t fan = block.fan ? space[*block.fan] : 1;
+  const std::int64_t slid = block.slide ? space[slide.axis] : 1;
   Epilogue stores = epilogue;
   stores.reorder(order);
   const std::int64_t alignment =
       block.in_rows ? chunk_start_alignment(epilogue.output, epilogue.space(), product.result_axes - 1) : 4;
   const std::int64_t origin = declare_epilogue(builder, stores, product.result_dtype(), {block.lanes},
-                                               block.lanes > 1 ? alignment : 4);
+                                               block.lanes > 1 ? alignment : 4, {points, slid, fan});
   const Ints& strides = epilogue.output.strides;
   declare_places(builder, "output_rest", {origin}, space, rest, std::vector{epilogue.output});
   builder.parameter("output_steps",
                     {block.fan ? strides[*block.fan] : 0, block.slide ? strides[slide.axis] : 0});
 
-  const std::int64_t fan = block.fan ? space[*block.fan] : 1;
-  const std::int64_t slid = block.slide ? space[slide.axis] : 1;
   const std::int64_t taps = block.slide ? space[*slide.taps] : 1;
   // Invocations go through the output in its own order, so that those which share inputs run together.
   std::int64_t inside = 1;

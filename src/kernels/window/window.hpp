@@ -10,7 +10,7 @@ namespace wgops::kernels {
 std::int64_t window_fan(const Product& product);
 /// Whether neighbouring outputs read inputs that lie near each other.
 bool window_reads_in_order(const Product& product);
-bool windows_can_store(const Epilogue& epilogue);
+bool windows_can_store(const Planner& planner, const Epilogue& epilogue);
 
 /// The operands fit their bindings.
 void dispatch_windows(Planner& planner, const Product& product, const Epilogue& epilogue);

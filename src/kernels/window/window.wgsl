@@ -68,7 +68,7 @@ fn store(at: vec3u, sum: Lanes) {
 {% else %}
   let results = Results({% for l in range(lanes) %}bitcast<u32>(sum{% if lanes > 1 %}[{{ l }}]{% endif %}), {% endfor %});
 {% endif %}
-  let words = finish((held.z * p_extents().y + held.y) * p_extents().x + at.x, results);
+  let words = finish_at(vec3u(at.x, held.yz), results);
   if all(at.yz == held.yz) {
     store_chunk(output_rest(at.x) + at.z * p_output_steps().x + at.y * p_output_steps().y, p_extents().x - at.x, words);
   }
