@@ -31,8 +31,7 @@ bool unify(std::vector<Expression>& parts) {
   for (const Expression& part : std::span(parts).subspan(1)) {
     if (!parts[0].refine(part.space)) return false;
   }
-  return std::ranges::all_of(parts,
-                             [space = parts[0].space](Expression& part) { return part.refine(space); });
+  return std::ranges::all_of(parts, [&](Expression& part) { return part.refine(parts[0].space); });
 }
 
 Value Lowering::produce(
@@ -82,9 +81,10 @@ Value apply(Lowering& lowering, std::string_view function, const TensorSpec& res
   while (true) {
     Value value{result};
     std::vector<Expression> parts;
+    parts.reserve(arguments.size());
     for (Value& argument : arguments) {
       if (kernels::volume(argument.spec.shape) < kernels::volume(result.shape))
-        argument = aligned(lowering, argument);
+        argument = aligned(lowering, std::move(argument));
       parts.push_back(broadcast(lowering, argument, result.shape).expression);
       value.permuted |= argument.permuted;
       value.trace = lowering.join(value.trace, argument.trace);

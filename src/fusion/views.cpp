@@ -17,6 +17,9 @@ bool try_to_align(Value& value, std::optional<std::size_t> single) {
     expression.space.clear();
     for (kernels::Leaf& leaf : expression.leaves) leaf.axes.clear();
   }
+  // Room for the unit axes, and for those that a broadcast will add.
+  expression.space.reserve(2 * shape.size());
+  for (kernels::Leaf& leaf : expression.leaves) leaf.axes.reserve(2 * shape.size());
   std::size_t next = 0;
   for (const std::int64_t extent : shape) {
     if (extent == 1) expression.insert_axis(next++, 1);
@@ -28,16 +31,17 @@ bool try_to_align(Value& value, std::optional<std::size_t> single) {
 
 }  // namespace
 
-Value aligned(Lowering& lowering, const Value& value, std::optional<std::size_t> single) {
-  Value result = value;
-  if (try_to_align(result, single)) return result;
-  result = lowering.materialize(value);
-  try_to_align(result, single);
-  return result;
+Value aligned(Lowering& lowering, Value value, std::optional<std::size_t> single) {
+  if (try_to_align(value, single)) return value;
+  value = lowering.materialize(value);
+  try_to_align(value, single);
+  return value;
 }
 
 std::vector<std::size_t> axis_starts(const Value& value) {
-  std::vector<std::size_t> starts{0};
+  std::vector<std::size_t> starts;
+  starts.reserve(value.spec.shape.size() + 1);
+  starts.push_back(0);
   for (const std::int64_t extent : value.spec.shape) {
     std::size_t next = starts.back();
     for (std::int64_t covered = value.expression.space[next++]; covered < extent;)
@@ -76,17 +80,17 @@ Value reshape(Value value, const Shape& shape) {
   return value;
 }
 
-Value broadcast(Lowering& lowering, const Value& value, const Shape& shape) {
-  if (kernels::volume(shape) == kernels::volume(value.spec.shape)) return reshape(value, shape);
+Value broadcast(Lowering& lowering, Value value, const Shape& shape) {
+  if (kernels::volume(shape) == kernels::volume(value.spec.shape)) return reshape(std::move(value), shape);
   Shape own = value.spec.shape;
   own.insert(own.begin(), shape.size() - own.size(), 1);
   Ints repeats = shape;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) repeats[axis] /= own[axis];
-  return tile(lowering, reshape(value, own), repeats);
+  return tile(lowering, reshape(std::move(value), own), repeats);
 }
 
-Value tile(Lowering& lowering, const Value& value, const Ints& repeats) {
-  Value result = aligned(lowering, value);
+Value tile(Lowering& lowering, Value value, const Ints& repeats) {
+  Value result = aligned(lowering, std::move(value));
   const std::vector<std::size_t> starts = axis_starts(result);
   for (std::size_t axis = repeats.size(); axis-- > 0;) {
     result.expression.insert_axis(starts[axis], repeats[axis]);

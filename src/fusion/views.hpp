@@ -9,7 +9,7 @@
 namespace wgops::fusion {
 
 /// The value, with each of its axes a run of one or more of its expression's. `single` is a run of one.
-Value aligned(Lowering& lowering, const Value& value, std::optional<std::size_t> single = {});
+Value aligned(Lowering& lowering, Value value, std::optional<std::size_t> single = {});
 /// Where each axis's run begins in an aligned value's space, and where the last ends.
 std::vector<std::size_t> axis_starts(const Value& value);
 
@@ -20,8 +20,8 @@ std::vector<std::size_t> leading_order(const Lowering& lowering, const kernels::
 kernels::View strided(Lowering& lowering, const Value& value);
 
 Value reshape(Value value, const Shape& shape);
-Value broadcast(Lowering& lowering, const Value& value, const Shape& shape);
-Value tile(Lowering& lowering, const Value& value, const Ints& repeats);
+Value broadcast(Lowering& lowering, Value value, const Shape& shape);
+Value tile(Lowering& lowering, Value value, const Ints& repeats);
 Value transpose(Lowering& lowering, const Value& value, const Ints& perm);
 
 struct Span {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "core/shape.hpp"
@@ -78,6 +79,39 @@ std::string_view Planner::choose(std::string kind, const std::vector<Candidate>&
   }
   stage.variant = chosen->variant;
   return chosen->variant;
+}
+
+void Planner::plan_once(Signature problem, const std::function<void()>& plan) {
+  choice_ = target_.kernel;
+  problem.add(scratch_used_);
+  if (const auto found = solved_.find(problem.bytes()); found != solved_.end())
+    return repeat(found->second, problem.slots());
+  const std::int64_t scratch = scratch_used_;
+  const std::size_t first_temporary = plan_.temporaries.size();
+  plan();
+  if (scratch_used_ != scratch) return;
+  solved_[problem.bytes()] = {problem.slots(), plan_.stages.size() - 1, plan_.dispatches.size(),
+                              first_temporary, plan_.temporaries.size()};
+}
+
+void Planner::repeat(const Solved& solved, const std::vector<Slot>& slots) {
+  const auto shift = static_cast<std::uint32_t>(plan_.temporaries.size() - solved.first_temporary);
+  for (std::size_t i = solved.first_temporary; i < solved.end_temporary; ++i)
+    plan_.temporaries.push_back(plan_.temporaries[i]);
+  plan_.stages.push_back(plan_.stages[solved.stage]);
+  const std::size_t first = std::exchange(stage().first_dispatch, plan_.dispatches.size());
+  for (std::size_t i = first; i < solved.end_dispatch; ++i) {
+    Dispatch dispatch = plan_.dispatches[i];
+    for (Binding& binding : dispatch.bindings) {
+      Slot& slot = binding.slot;
+      if (const auto found = std::ranges::find(solved.slots, slot); found != solved.slots.end()) {
+        slot = slots[found - solved.slots.begin()];
+      } else if (slot.kind == SlotKind::temporary) {
+        slot.index += shift;
+      }
+    }
+    add(std::move(dispatch));
+  }
 }
 
 Plan Planner::finish() && {

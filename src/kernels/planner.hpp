@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "kernels/plan.hpp"
+#include "kernels/signature.hpp"
 #include "kernels/view.hpp"
 
 namespace wgops::kernels {
@@ -39,6 +42,9 @@ class Planner {
 
   /// Begins a stage, and settles its variant: the caller's, else the tuning's, else the first candidate.
   std::string_view choose(std::string kind, const std::vector<Candidate>& candidates);
+  /// Has `plan` add one stage, unless an earlier problem had the same signature: its stage is then repeated
+  /// on this one's buffers.
+  void plan_once(Signature problem, const std::function<void()>& plan);
   std::int64_t tunable(std::string_view name, std::int64_t fallback) const;
   std::int64_t workgroup_size(std::int64_t fallback) const;
   /// Whether the next dispatch's parameters should be constants of its shader.
@@ -77,6 +83,16 @@ class Planner {
   Plan finish() &&;
 
  private:
+  /// Where in the plan a problem's stage, and the temporaries that it made, lie.
+  struct Solved {
+    std::vector<Slot> slots;
+    std::size_t stage = 0;
+    std::size_t end_dispatch = 0;
+    std::size_t first_temporary = 0;
+    std::size_t end_temporary = 0;
+  };
+
+  void repeat(const Solved& solved, const std::vector<Slot>& slots);
   const Placement* placement(Slot slot) const;
   std::int64_t alignment() const;
   std::int64_t most_scratch() const;
@@ -86,6 +102,7 @@ class Planner {
   std::vector<View> inputs_;
   std::vector<View> outputs_;
   Plan plan_;
+  std::unordered_map<std::string, Solved> solved_;  ///< by signature
   std::int64_t scratch_used_ = 0;
 };
 

@@ -26,6 +26,11 @@ struct Epilogue {
   void slice(std::size_t axis, std::int64_t start, std::int64_t step, std::int64_t count);
 };
 
+inline void sign(Signature& signature, const Epilogue& epilogue) {
+  const auto& [map, output] = epilogue;
+  signature.add(map, output);
+}
+
 /// Stores the results as they are, densely from the start of `output`.
 Epilogue storing(View output, const Shape& space);
 /// The same in a new temporary.

@@ -245,6 +245,21 @@ Expression Expression::replacing(std::size_t step, Leaf leaf) const {
   return result.up_to(steps.size() - 1);
 }
 
+void sign(Signature& signature, const Expression& expression) {
+  const auto& [space, leaves, steps] = expression;
+  signature.add(space, leaves.size(), steps.size());
+  for (const auto& [kind, dtype, slot, offset, bits, lookup, axes] : leaves) {
+    signature.add(kind, dtype, slot, offset, bits, lookup.has_value());
+    for (const auto& [stride, index_stride, begin, end] : axes)
+      signature.add(stride, index_stride, begin, end);
+    if (!lookup) continue;
+    const auto& [indices, index_dtype, start, pitch, extent, first, count] = *lookup;
+    signature.add(indices, index_dtype, start, pitch, extent, first, count);
+  }
+  for (const auto& [function, dtype, arguments, leaf] : steps)
+    signature.add(function, dtype, arguments, leaf);
+}
+
 Leaf make_leaf(Kind kind, DType dtype, const Shape& space) {
   Leaf leaf{kind, dtype};
   leaf.axes.reserve(space.size());

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/signature.hpp"
 #include "kernels/view.hpp"
 
 namespace wgops::kernels {
@@ -109,6 +110,8 @@ struct Expression {
 
   bool operator==(const Expression&) const = default;
 };
+
+void sign(Signature& signature, const Expression& expression);
 
 /// A leaf with no strides, whose window is the whole space.
 Leaf make_leaf(Leaf::Kind kind, DType dtype, const Shape& space);

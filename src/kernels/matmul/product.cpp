@@ -184,7 +184,28 @@ std::vector<Candidate> candidates_for(const Planner& planner, const Product& pro
   return all;
 }
 
+void choose_and_emit(Planner& planner, Product product, Epilogue epilogue) {
+  follow_output(product, epilogue);
+  const std::vector<Candidate> candidates = candidates_for(planner, product, epilogue);
+  const std::string_view family = product.b ? (product.windowed ? "convolution" : "matmul") : "pool";
+  const std::string_view variant = planner.choose(
+      fmt::format("{}, {}, for {}", family, dtype_name(product.a.view.dtype), candidates[0].variant),
+      candidates);
+  if (product.b) planner.stage().flops = 2 * volume(product.space);
+  if (variant == "matmul_stream") return emit_streamed(planner, product, epilogue);
+  if (variant == "window_patch") return emit_box(planner, {product, epilogue}, Kernel::patches);
+  if (variant == "window_direct") return emit_box(planner, {product, epilogue}, Kernel::windows);
+  emit_box(planner, {for_tiles(product), epilogue},
+           variant == "matmul_split" ? Kernel::split_tiles : Kernel::tiles);
+}
+
 }  // namespace
+
+void sign(Signature& signature, const Factor& factor) {
+  const auto& [view, bounds, inside] = factor;
+  signature.add(view, bounds.size(), inside.begin, inside.end);
+  for (const auto& [coordinate, extent] : bounds) signature.add(coordinate, extent);
+}
 
 ByteRange Factor::range(const Shape& space) const {
   const ByteRange all = reach(view, space);
@@ -236,18 +257,12 @@ bool product_takes(const Planner& planner, Product product, Epilogue epilogue) {
 }
 
 void plan_product(Planner& planner, Product product, Epilogue epilogue) {
-  follow_output(product, epilogue);
-  const std::vector<Candidate> candidates = candidates_for(planner, product, epilogue);
-  const std::string_view family = product.b ? (product.windowed ? "convolution" : "matmul") : "pool";
-  const std::string_view variant = planner.choose(
-      fmt::format("{}, {}, for {}", family, dtype_name(product.a.view.dtype), candidates[0].variant),
-      candidates);
-  if (product.b) planner.stage().flops = 2 * volume(product.space);
-  if (variant == "matmul_stream") return emit_streamed(planner, product, epilogue);
-  if (variant == "window_patch") return emit_box(planner, {product, epilogue}, Kernel::patches);
-  if (variant == "window_direct") return emit_box(planner, {product, epilogue}, Kernel::windows);
-  emit_box(planner, {for_tiles(product), epilogue},
-           variant == "matmul_split" ? Kernel::split_tiles : Kernel::tiles);
+  const auto& [space, result_axes, a, b, windowed, fold, index_strides] = product;
+  Signature signature;
+  signature.add(std::string_view("product"), space, result_axes, a, b, windowed, fold, index_strides,
+                epilogue);
+  planner.plan_once(std::move(signature),
+                    [&] { choose_and_emit(planner, std::move(product), std::move(epilogue)); });
 }
 
 }  // namespace wgops::kernels

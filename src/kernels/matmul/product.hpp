@@ -24,6 +24,8 @@ struct Factor {
   bool follows(std::size_t axis) const;
 };
 
+void sign(Signature& signature, const Factor& factor);
+
 /// For each point of the result's axes, the sum of a * b over the other axes. That is a batch of matrix
 /// products, with any axis that only `a` follows as a row and any that only `b` follows as a column. It is
 /// also a convolution.

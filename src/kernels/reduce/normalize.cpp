@@ -59,9 +59,7 @@ void emit_passes(Planner& planner, const Reduction& reduction, const std::vector
   emit_map(planner, small ? "map_gather" : "map_runs", applied_to(epilogue, x), epilogue.output);
 }
 
-}  // namespace
-
-void plan_normalize(Planner& planner, const Normalization& problem, const Epilogue& epilogue) {
+void choose_normalize(Planner& planner, const Normalization& problem, const Epilogue& epilogue) {
   std::vector<std::size_t> order(problem.input.space.size());
   std::iota(order.begin(), order.end(), 0);
   const auto folded =
@@ -85,6 +83,15 @@ void plan_normalize(Planner& planner, const Normalization& problem, const Epilog
   if (planner.choose(kind, candidates) == "normalize_passes")
     return emit_passes(planner, pass, order, problem.input, epilogue);
   for (const RowsBox& box : boxes) dispatch_normalize(planner, box.pass, box.epilogue);
+}
+
+}  // namespace
+
+void plan_normalize(Planner& planner, const Normalization& problem, const Epilogue& epilogue) {
+  const auto& [fold, input, folded, epsilon] = problem;
+  Signature signature;
+  signature.add(std::string_view("normalize"), fold, input, folded, epsilon, epilogue);
+  planner.plan_once(std::move(signature), [&] { choose_normalize(planner, problem, epilogue); });
 }
 
 }  // namespace wgops::kernels
