@@ -264,11 +264,12 @@ Value Fuser::materialize(const Value& value) {
 }
 
 Value Fuser::keep(const Value& value) {
-  Expression expression = value.expression;
-  if (const Leaf* leaf = expression.only_leaf(); leaf != nullptr && leaf->plain(expression.space)) {
-    run_producers(expression);
+  if (const Leaf* leaf = value.expression.only_leaf();
+      leaf != nullptr && leaf->plain(value.expression.space)) {
+    run_producers(value.expression);
     return value;
   }
+  Expression expression = value.expression;
   expression.simplify();
   const std::vector<std::size_t> order = leading_order(*this, expression);
   if (std::ranges::is_sorted(order)) return materialize(value);

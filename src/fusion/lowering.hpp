@@ -89,4 +89,14 @@ Value apply(Lowering& lowering, std::string_view function, const TensorSpec& res
 bool unify(std::vector<kernels::Expression>& parts);
 Value cast(Lowering& lowering, const Value& value, DType dtype);
 
+/// As `std::vector{first, rest...}`, which would copy them.
+template <class T, class... Rest>
+std::vector<T> list_of(T first, Rest... rest) {
+  std::vector<T> all;
+  all.reserve(1 + sizeof...(rest));
+  all.push_back(std::move(first));
+  (all.push_back(std::move(rest)), ...);
+  return all;
+}
+
 }  // namespace wgops::fusion

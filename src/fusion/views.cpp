@@ -99,13 +99,15 @@ Value tile(Lowering& lowering, Value value, const Ints& repeats) {
   return result;
 }
 
-Value transpose(Lowering& lowering, const Value& value, const Ints& perm) {
-  Value result = aligned(lowering, value);
+Value transpose(Lowering& lowering, Value value, const Ints& perm) {
+  Value result = aligned(lowering, std::move(value));
+  const Shape shape = result.spec.shape;
   const std::vector<std::size_t> starts = axis_starts(result);
   std::vector<std::size_t> order;
+  order.reserve(starts.back());
   for (std::size_t axis = 0; axis < perm.size(); ++axis) {
     for (std::size_t own = starts[perm[axis]]; own < starts[perm[axis] + 1]; ++own) order.push_back(own);
-    result.spec.shape[axis] = value.spec.shape[perm[axis]];
+    result.spec.shape[axis] = shape[perm[axis]];
   }
   result.expression.reorder(order);
   result.permuted = true;

@@ -22,7 +22,7 @@ kernels::View strided(Lowering& lowering, const Value& value);
 Value reshape(Value value, const Shape& shape);
 Value broadcast(Lowering& lowering, Value value, const Shape& shape);
 Value tile(Lowering& lowering, Value value, const Ints& repeats);
-Value transpose(Lowering& lowering, const Value& value, const Ints& perm);
+Value transpose(Lowering& lowering, Value value, const Ints& perm);
 
 struct Span {
   std::int64_t start = 0;

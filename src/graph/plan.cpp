@@ -145,9 +145,8 @@ std::uint64_t unfused_bytes(const Network& network, const Resolved& resolved) {
   for (std::size_t i = 0; i < network.nodes.size(); ++i) {
     const Node& node = network.nodes[i];
     if (!resolved.requests[i] || node.op->reshapes) continue;
-    for (const std::vector<Id>& side : {node.read_inputs(), node.outputs}) {
-      for (const Id id : side) bytes += resolved.tensors[id].spec.bytes();
-    }
+    for (const Id id : node.read_inputs()) bytes += resolved.tensors[id].spec.bytes();
+    for (const Id id : node.outputs) bytes += resolved.tensors[id].spec.bytes();
   }
   return bytes;
 }

@@ -62,7 +62,7 @@ void print_fusion(const cases::Case& test, const kernels::Plan& plan, Console& c
 std::vector<std::string> shaders_of(const kernels::Plan& plan) {
   std::vector<std::string> keys;
   for (const kernels::Dispatch& dispatch : plan.dispatches) {
-    if (std::ranges::count(keys, dispatch.shader_key) == 0) keys.push_back(dispatch.shader_key);
+    if (std::ranges::count(keys, *dispatch.shader_key) == 0) keys.push_back(*dispatch.shader_key);
   }
   return keys;
 }
@@ -79,7 +79,7 @@ void print_stage(const cases::Case& test, const kernels::Plan& plan, std::size_t
   const std::size_t shown = std::min(end, stage.first_dispatch + kMaxDispatchesShown);
   for (std::size_t i = stage.first_dispatch; i < shown; ++i) {
     const kernels::Dispatch& dispatch = plan.dispatches[i];
-    const auto shader = std::ranges::find(shaders, dispatch.shader_key) - shaders.begin();
+    const auto shader = std::ranges::find(shaders, *dispatch.shader_key) - shaders.begin();
     console.line(fmt::format("  dispatch {} of {}: shader {} on a grid of {} x {} workgroups", i + 1, count,
                              shader + 1, dispatch.grid_x, dispatch.grid_y));
     console.line(fmt::format("    parameters  {}", dispatch.parameters));

@@ -19,7 +19,7 @@ constexpr double kHopeless = 4;
 
 bool same_work(const kernels::Plan& a, const kernels::Plan& b) {
   return std::ranges::equal(a.dispatches, b.dispatches, [](const auto& x, const auto& y) {
-    return x.shader_key == y.shader_key && x.parameters == y.parameters && x.table == y.table &&
+    return *x.shader_key == *y.shader_key && x.parameters == y.parameters && x.table == y.table &&
            x.grid_x == y.grid_x && x.grid_y == y.grid_y;
   });
 }

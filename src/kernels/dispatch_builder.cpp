@@ -198,7 +198,7 @@ void DispatchBuilder::finish(std::int64_t workgroups, std::int64_t workgroup_siz
        {"divisors", divisors_},
        {"maps", maps_},
        {"shuffles", shuffles_}});
-  dispatch_.shader_key = std::move(key_).text();
+  dispatch_.shader_key = std::make_shared<const std::string>(key_.text());
   planner_.add(std::move(dispatch_));
 }
 

@@ -54,8 +54,7 @@ class Key {
     text_ += ']';
   }
 
-  const std::string& text() const& { return text_; }
-  std::string text() && { return std::move(text_); }
+  const std::string& text() const { return text_; }
 
  private:
   Key(std::string_view brackets, std::size_t room) {

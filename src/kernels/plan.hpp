@@ -73,7 +73,8 @@ struct Binding {
 /// The entry point is `main`. In group 0, binding 0 is a uniform buffer that holds `parameters`, and binding
 /// `i + 1` is `bindings[i]`, a storage buffer. A shader may leave some unused, so use an explicit layout.
 struct Dispatch {
-  std::string shader_key;  ///< the only input of `render_shader`; it also fixes the bind group layout
+  /// The only input of `render_shader`; it also fixes the bind group layout. Repeated stages share theirs.
+  std::shared_ptr<const std::string> shader_key;
   std::vector<std::uint32_t> parameters;  ///< a non-zero multiple of 16 bytes
   std::vector<std::uint32_t> table;
   std::vector<Binding> bindings;

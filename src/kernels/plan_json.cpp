@@ -35,8 +35,8 @@ std::string write_plan(const Plan& plan, const std::function<std::string(const s
   Json dispatches = Json::array();
   std::map<std::string_view, std::size_t> shader_numbers;
   for (const Dispatch& dispatch : plan.dispatches) {
-    const auto [shader, added] = shader_numbers.emplace(dispatch.shader_key, shaders.size());
-    if (added) shaders.push_back(shader_text(dispatch.shader_key));
+    const auto [shader, added] = shader_numbers.emplace(*dispatch.shader_key, shaders.size());
+    if (added) shaders.push_back(shader_text(*dispatch.shader_key));
     Json bindings = Json::array();
     for (const Binding& binding : dispatch.bindings)
       bindings.push_back(describe(binding, bindings.size() + 1));

@@ -130,8 +130,9 @@ Value compute(fusion::Lowering& lowering, std::string_view function, DType dtype
   return apply(lowering, function, result, std::move(arguments));
 }
 
-Value as_dtype(fusion::Lowering& lowering, const Value& value, DType dtype) {
-  return value.spec.dtype == dtype ? value : cast(lowering, value, dtype);
+Value as_dtype(fusion::Lowering& lowering, Value value, DType dtype) {
+  if (value.spec.dtype == dtype) return value;
+  return cast(lowering, value, dtype);
 }
 
 }  // namespace wgops::ops

@@ -44,6 +44,6 @@ fusion::Value float_constant(double value);
 /// A function of `kernels::Step` on arguments that broadcast together, with a result of `dtype`.
 Value compute(fusion::Lowering& lowering, std::string_view function, DType dtype, Values arguments);
 /// Unlike a Cast, it adds no step if the dtype is right already.
-Value as_dtype(fusion::Lowering& lowering, const Value& value, DType dtype);
+Value as_dtype(fusion::Lowering& lowering, Value value, DType dtype);
 
 }  // namespace wgops::ops

@@ -70,7 +70,7 @@ std::vector<Pipeline> compile_all(const Gpu& gpu, const std::vector<const kernel
     for (std::size_t i = next++; i < dispatches.size(); i = next++) {
       if (reports) on_progress({"compiling shaders", done, dispatches.size()});
       pipelines[i] =
-          create_pipeline(gpu, kernels::render_shader(dispatches[i]->shader_key), dispatches[i]->bindings);
+          create_pipeline(gpu, kernels::render_shader(*dispatches[i]->shader_key), dispatches[i]->bindings);
       ++done;
     }
   };
@@ -130,7 +130,7 @@ Program Programs::build(kernels::Plan plan, const OnProgress& on_progress) {
     program.steps.push_back({.pipeline = pipelines[program.steps.size()],
                              .parameters_offset = append(constants, dispatch.parameters, alignment),
                              .table_offset = append(constants, dispatch.table, alignment)});
-    program.bytes += kBytesPerDispatch + dispatch.shader_key.size();
+    program.bytes += kBytesPerDispatch + dispatch.shader_key->size() / dispatch.shader_key.use_count();
   }
   upload();
   return program;
@@ -142,20 +142,22 @@ std::vector<std::shared_ptr<const Pipeline>> Programs::pipelines_for(
   all.reserve(dispatches.size());
   std::unordered_map<std::string_view, std::shared_ptr<const Pipeline>> fresh;
   std::vector<const kernels::Dispatch*> missing;
+  std::unordered_map<const std::string*, std::size_t> first_use;
   for (const kernels::Dispatch& dispatch : dispatches) {
-    all.push_back(pipelines_.find(dispatch.shader_key));
-    if (!all.back() && fresh.try_emplace(dispatch.shader_key).second) missing.push_back(&dispatch);
+    const auto [use, first] = first_use.try_emplace(dispatch.shader_key.get(), all.size());
+    all.push_back(first ? pipelines_.find(*dispatch.shader_key) : all[use->second]);
+    if (first && !all.back() && fresh.try_emplace(*dispatch.shader_key).second) missing.push_back(&dispatch);
   }
   if (missing.empty()) return all;
   std::vector<Pipeline> compiled = compile_all(gpu_, missing, on_progress);
   compiled_ += missing.size();
   for (std::size_t i = 0; i < missing.size(); ++i) {
-    const std::string& key = missing[i]->shader_key;
+    const std::string& key = *missing[i]->shader_key;
     const std::shared_ptr<const Pipeline> cached = pipelines_.find(key);
     fresh[key] = cached ? cached : pipelines_.insert(key, std::move(compiled[i]));
   }
   for (std::size_t i = 0; i < all.size(); ++i) {
-    if (!all[i]) all[i] = fresh.at(dispatches[i].shader_key);
+    if (!all[i]) all[i] = fresh.at(*dispatches[i].shader_key);
   }
   return all;
 }

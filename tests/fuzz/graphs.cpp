@@ -132,7 +132,7 @@ void graph_checker(std::string_view bytes) {
   Graph graph = draw_graph(draw);
   Model::describe(graph);
   const kernels::Plan plan = plan_declared(std::move(graph));
-  if (!plan.dispatches.empty() && draw.one_in(8)) kernels::render_shader(plan.dispatches.back().shader_key);
+  if (!plan.dispatches.empty() && draw.one_in(8)) kernels::render_shader(*plan.dispatches.back().shader_key);
 }
 
 }  // namespace wgops::fuzz

@@ -151,7 +151,7 @@ void planner(std::string_view bytes) {
               "a binding lies in its buffer");
     }
   }
-  if (!plan.dispatches.empty()) kernels::render_shader(plan.dispatches.back().shader_key);
+  if (!plan.dispatches.empty()) kernels::render_shader(*plan.dispatches.back().shader_key);
 }
 
 }  // namespace wgops::fuzz

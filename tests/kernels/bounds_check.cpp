@@ -117,7 +117,7 @@ std::string stray_access(const kernels::Plan& plan) {
   for (std::size_t i = 0; i < count; ++i) {
     if (std::min(i, count - 1 - i) >= kDispatchesAtEachEnd) continue;
     const kernels::Dispatch& dispatch = plan.dispatches[i];
-    const std::string fault = stray_access(device, dispatch, kernels::render_shader(dispatch.shader_key));
+    const std::string fault = stray_access(device, dispatch, kernels::render_shader(*dispatch.shader_key));
     if (!fault.empty()) return fmt::format("in dispatch {} of {}, {}", i + 1, count, fault);
   }
   return "";

@@ -61,7 +61,7 @@ TEST_CASE("the plan depends on the simplified problem, not on how it is written"
   const kernels::Plan plain = prepared(transpose(float16, {6, 35, 1024}, {0, 2, 1}));
   const kernels::Plan padded = prepared(transpose(uint16, {2, 3, 1, 5, 7, 32, 32}, {0, 1, 5, 6, 3, 2, 4}));
   REQUIRE(plain.dispatches.size() == 1);
-  CHECK(plain.dispatches[0].shader_key == padded.dispatches[0].shader_key);
+  CHECK(*plain.dispatches[0].shader_key == *padded.dispatches[0].shader_key);
 }
 
 TEST_CASE("each kind of large problem gets its own kernel in one dispatch") {
@@ -111,7 +111,7 @@ TEST_CASE("200 sequence lengths need at most 8 shaders when unprepared") {
     if (scores.bytes() > (1U << 30)) break;
     for (const kernels::Dispatch& dispatch :
          ops::make_plan(requests.at(form), {.limits = kLarge}).dispatches) {
-      keys.insert(dispatch.shader_key);
+      keys.insert(*dispatch.shader_key);
     }
   }
   CAPTURE(dtype_name(dtype), batch, first, form);

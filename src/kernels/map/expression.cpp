@@ -283,11 +283,17 @@ Expression of_leaf(Leaf leaf, Shape space) {
 
 Expression combine(std::string_view function, DType dtype, const std::vector<Expression>& arguments) {
   Expression all{arguments[0].space};
+  std::size_t steps = 1;
+  for (const Expression& argument : arguments) steps += argument.steps.size();
+  all.leaves.reserve(steps);
+  all.steps.reserve(steps);
   Step last{function, dtype};
   for (const Expression& argument : arguments)
     last.arguments.push_back(StepCopier(argument, all).copy(argument.steps.size() - 1));
   all.steps.push_back(std::move(last));
-  return all.up_to(all.steps.size() - 1);
+  // Only a selection can leave some of its arguments unused.
+  if (function == "select") return all.up_to(all.steps.size() - 1);
+  return all;
 }
 
 }  // namespace wgops::kernels

@@ -70,7 +70,7 @@ Operator row(std::string_view id, std::string_view function, const Operands& ope
     Values arguments = call.inputs;
     for (const auto& [info, usual] : coefficients)
       arguments.push_back(float_constant(get_float(call.request.attributes, info.name).value_or(usual)));
-    return {apply(call, function, std::move(arguments))};
+    return list_of(apply(call, function, std::move(arguments)));
   };
   return op;
 }
@@ -84,7 +84,7 @@ Operator amended(Operator op, std::vector<AttributeInfo> attributes, void (*chec
     if (check != nullptr) check(request);
     return outputs;
   };
-  if (lower != nullptr) op.lower = [lower](const Call& call) { return Values{lower(call)}; };
+  if (lower != nullptr) op.lower = [lower](const Call& call) { return list_of(lower(call)); };
   return op;
 }
 

@@ -76,7 +76,7 @@ Operator reshaping(std::string_view id, std::string_view summary, std::string_vi
       .attributes = std::move(attributes),
       .infer =
           [shape_of](const Request& request) { return Specs{{request.inputs[0].dtype, shape_of(request)}}; },
-      .lower = [](const Call& call) { return Values{reshape(call.inputs[0], call.result().shape)}; },
+      .lower = [](const Call& call) { return list_of(reshape(call.inputs[0], call.result().shape)); },
       .reshapes = true};
 }
 

@@ -31,7 +31,7 @@ Specs infer_transpose(const Request& request) {
 }
 
 Values lower_transpose(const Call& call) {
-  return {transpose(call.lowering, call.inputs[0], permutation(call.request))};
+  return list_of(transpose(call.lowering, call.inputs[0], permutation(call.request)));
 }
 
 }  // namespace

@@ -23,8 +23,8 @@ std::optional<kernels::Product> as_product(Lowering& lowering, const Value& a, c
   a_shape.insert(a_shape.end() - 1, 1);
   Shape b_shape = b.spec.shape;
   b_shape.insert(b_shape.end() - 2, 1);
-  std::vector<Expression> parts{broadcast(lowering, reshape(a, a_shape), all).expression,
-                                broadcast(lowering, reshape(b, b_shape), all).expression};
+  std::vector<Expression> parts = fusion::list_of(broadcast(lowering, reshape(a, a_shape), all).expression,
+                                                  broadcast(lowering, reshape(b, b_shape), all).expression);
   if (!fusion::unify(parts)) return {};
   all = {kernels::volume(all) / depth, depth};
   if (!parts[0].refine(all) || !parts[1].refine(all)) return {};
@@ -37,8 +37,8 @@ std::optional<kernels::Product> as_product(Lowering& lowering, const Value& a, c
 }
 
 /// One load, whose last axis has one stride.
-Value in_memory(Lowering& lowering, const Value& value, std::size_t depth_axis) {
-  return lowering.keep(aligned(lowering, value, depth_axis));
+Value in_memory(Lowering& lowering, Value value, std::size_t depth_axis) {
+  return lowering.keep(aligned(lowering, std::move(value), depth_axis));
 }
 
 }  // namespace
@@ -65,6 +65,7 @@ Value loadable(const Value& value, Values& scales) {
     return expression.steps[step].function.empty() ? &expression.leaves[expression.steps[step].leaf]
                                                    : nullptr;
   };
+  if (expression.only_leaf() != nullptr) return value;
   Values found;
   std::size_t at = expression.steps.size() - 1;
   while (leaf_at(at) == nullptr) {

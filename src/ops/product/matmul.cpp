@@ -46,8 +46,8 @@ Specs infer_matmul(const Request& request) {
 
 Values lower_matmul(const Call& call) {
   const auto [a, b] = as_matrices(call.request);
-  const Value sums = matrix_product(call.lowering, reshape(call.inputs[0], a), reshape(call.inputs[1], b));
-  return {reshape(as_dtype(call.lowering, sums, call.result().dtype), call.result().shape)};
+  Value sums = matrix_product(call.lowering, reshape(call.inputs[0], a), reshape(call.inputs[1], b));
+  return list_of(reshape(as_dtype(call.lowering, std::move(sums), call.result().dtype), call.result().shape));
 }
 
 Shape gemm_operand(const Request& request, std::size_t input) {

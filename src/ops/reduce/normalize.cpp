@@ -60,7 +60,7 @@ Operator softmax(std::string_view id, std::string_view summary, Fold fold) {
               [fold](const Call& call) {
                 const Value shares =
                     normalize(call.lowering, call.inputs[0], softmax_axes(call.request), {fold});
-                return Values{as_dtype(call.lowering, shares, call.result().dtype)};
+                return list_of(as_dtype(call.lowering, shares, call.result().dtype));
               },
           .has_kernel = true,
           .folds = false};
@@ -171,7 +171,7 @@ const Operator& spelled_out_norm() {
             const Fold fold = get_flag(call.request.attributes, "centered") ? Fold::standardize : Fold::rms;
             const Value y = normalize(call.lowering, call.inputs[0], listed_axes(call.request),
                                       with_epsilon(call.request, fold));
-            return Values{as_dtype(call.lowering, y, call.result().dtype)};
+            return list_of(as_dtype(call.lowering, y, call.result().dtype));
           },
       .has_kernel = true,
       .folds = false};
