@@ -99,7 +99,8 @@ std::int64_t DispatchBuilder::reader(std::string_view name, const View& view, By
 }
 
 std::int64_t DispatchBuilder::float_reader(std::string_view name, const View& view, ByteRange range) {
-  const bool native = planner_.has_native(view.dtype) && view.dtype == DType::float16;
+  const bool native =
+      planner_.has_native(view.dtype) && view.dtype == DType::float16 && planner_.tunable("ORDER", 1) == 1;
   formats({dtype_name(view.dtype)});
   float_readers_.push({{"name", name},
                        {"format", dtype_name(view.dtype)},

@@ -25,7 +25,7 @@ const std::vector<Variant>& all_variants() {
                                      {"TILE_COLUMNS", tile_sides},
                                      {"BLOCK_ROWS", {4, 8, 16}},
                                      {"BLOCK_COLUMNS", {4, 8}},
-                                     {"TILE_DEPTH", {8, 16, 32, 64}},
+                                     {"TILE_DEPTH", {4, 8, 16, 32, 64}},
                                      {"SLICES", {1, 2, 4, 8}},
                                      {"BUFFERS", {1, 2}}};
     std::vector<Tunable> split_tiles = tiles;
@@ -81,6 +81,8 @@ const std::vector<Variant>& all_variants() {
         {"normalize_passes", "a reduction, and then a map", {size, bake, team, splits, unroll, subgroups}},
         {"matmul_tiled", "blocks of sums in registers, fed through workgroup memory", tiles},
         {"matmul_split", "as matmul_tiled, with each sum split among workgroups", split_tiles},
+        {"matmul_winograd", "as matmul_tiled, for pairs of outputs that share the products of three taps",
+         split_tiles},
         {"window_direct", "a few windows an invocation, in registers", {size, bake, {"SLIDE", {1, 2, 4, 8}}}},
         {"window_patch",
          "windows over a patch of a planar image in workgroup memory",

@@ -10,7 +10,7 @@ alias {{ n }}_Place = {{ vector(1 + f.bounds) }};
 alias {{ n }}_Raw = {% if f.width == 1 %}{{ n }}_Held{% else %}{{ vector(quotient(bytes, 4)) }}{% endif %};
 const {{ upper(n) }}_PITCH = {{ f.groups + 1 }}u;
 var<private> {{ n }}_places: array<{{ n }}_Place, {{ f.turns * loads }}>;
-var<private> {{ n }}_loaded: array<{{ n }}_Raw, {{ f.turns * loads }}>;
+var<private> {{ n }}_loaded: array<{{ n }}_Raw, {{ f.turns * loads * f.taps }}>;
 
 // The line of the tile that is lane `l` of a group.
 fn {{ n }}_member(group: u32, l: u32) -> u32 {
@@ -61,13 +61,29 @@ fn {{ n }}_element(raw: {{ n }}_Raw, k: u32) -> f32 {
 
 fn {{ n }}_load(thread: u32, depth: u32) {
 {% for t in range(f.turns) %}
+  {% if f.blocks < (t + 1) * workgroup_size %}
+  if thread >= {{ f.blocks - t * workgroup_size }}u { return; }
+  {% endif %}
   let k{{ t }} = depth + {{ n }}_block(thread + {{ t }}u * WORKGROUP_SIZE).y;
-  let wanted{{ t }} = {% if ragged_depth %}k{{ t }} < p_depth(){% else %}true{% endif %}{% if f.blocks < (t + 1) * workgroup_size %} && thread < {{ f.blocks - t * workgroup_size }}u{% endif %};
+  let wanted{{ t }} = {% if ragged_depth %}k{{ t }} < p_depth(){% else %}true{% endif %};
   let deep{{ t }} = {{ n }}_depth(k{{ t }});
-  {% for l in range(loads) %}
-  {{ n }}_loaded[{{ t * loads + l }}] = {{ n }}_fetch({{ n }}_places[{{ t * loads + l }}] + deep{{ t }}, wanted{{ t }});
+  {% for tap in range(f.taps) %}
+    {% for l in range(loads) %}
+  {{ n }}_loaded[{{ (t * f.taps + tap) * loads + l }}] = {{ n }}_fetch({{ n }}_places[{{ t * loads + l }}] + deep{{ t }}{% if tap > 0 %} + {{ tap }}u * p_{{ n }}_tap(){% endif %}, wanted{{ t }});
+    {% endfor %}
   {% endfor %}
 {% endfor %}
+}
+
+// What is staged of a term's taps. For Winograd's points, the image has four of them and the filter three.
+fn {{ n }}_points(v: array<vec4f, {{ f.taps }}>) -> array<vec4f, {{ points }}> {
+{% if f.taps == 4 %}
+  return array(v[0] - v[2], v[1] + v[2], v[2] - v[1], v[1] - v[3]);
+{% else if f.taps == 3 %}
+  return array(v[0], 0.5 * (v[0] + v[2] + v[1]), 0.5 * (v[0] + v[2] - v[1]), v[2]);
+{% else %}
+  return v;
+{% endif %}
 }
 
 fn {{ n }}_stage(thread: u32, base: u32) {
@@ -77,8 +93,15 @@ fn {{ n }}_stage(thread: u32, base: u32) {
   {% endif %}
   let block{{ t }} = {{ n }}_block(thread + {{ t }}u * WORKGROUP_SIZE);
   {% for k in range(f.depth) %}
-  staged[base + (block{{ t }}.y + {{ k }}u) * {{ upper(n) }}_PITCH + block{{ t }}.x] = vec4f({% for l in range(4) %}{{ n }}_element({% if f.across %}{{ n }}_loaded[{{ t }}], {{ l }}u{% else %}{{ n }}_loaded[{{ 4 * t + l }}], {{ k }}u{% endif %}), {% endfor %});
+  let points{{ t }}_{{ k }} = {{ n }}_points(array(
+    {% for tap in range(f.taps) %}
+      {% set first = (t * f.taps + tap) * loads %}
+    vec4f({% for l in range(4) %}{{ n }}_element({% if f.across %}{{ n }}_loaded[{{ first }}], {{ l }}u{% else %}{{ n }}_loaded[{{ first + l }}], {{ k }}u{% endif %}), {% endfor %}),
+    {% endfor %}
+  ));
+    {% for p in range(points) %}
+  staged[base + ({{ p }}u * TILE_DEPTH + block{{ t }}.y + {{ k }}u) * {{ upper(n) }}_PITCH + block{{ t }}.x] = points{{ t }}_{{ k }}[{{ p }}];
+    {% endfor %}
   {% endfor %}
 {% endfor %}
 }
-

@@ -24,10 +24,12 @@ constexpr std::int64_t kStreamedRows = 1;
 constexpr std::int64_t kMostDirectFilters = 8;
 /// With more, a tile of a product reuses its loads enough.
 constexpr std::int64_t kMostPatchFilters = 48;
+/// Winograd's rounding errors keep within a plain sum's bound only where many terms even them out.
+constexpr std::int64_t kLeastPairedDepth = 96;
 /// A pool's window of more taps is shared among invocations, if it has no padding.
 constexpr std::int64_t kMostDirectTaps = 256;
 
-enum class Kernel { tiles, split_tiles, windows, patches };
+enum class Kernel { tiles, split_tiles, pairs, windows, patches };
 
 /// A part of a product. `earlier` holds the sums over the depth before its own.
 struct ProductBox {
@@ -48,10 +50,16 @@ std::optional<std::size_t> axis_to_cut(const Planner& planner, const ProductBox&
   return axis_to_cut(planner, box.epilogue);
 }
 
+/// A part that was cut to fit a binding may have lost the axis.
+std::optional<Winograd> winograd_for(const Product& product, Kernel kernel) {
+  return kernel == Kernel::pairs ? find_winograd(product) : std::nullopt;
+}
+
 bool can_store(const Planner& planner, const Product& product, const Epilogue& epilogue, Kernel kernel) {
   if (kernel == Kernel::patches) return patches_can_store(planner, epilogue);
-  return kernel == Kernel::windows ? windows_can_store(planner, epilogue)
-                                   : tiles_can_store(planner, product, epilogue);
+  return kernel == Kernel::windows
+             ? windows_can_store(planner, epilogue)
+             : tiles_can_store(planner, product, epilogue, winograd_for(product, kernel));
 }
 
 void emit_box(Planner& planner, const ProductBox& box, Kernel kernel);
@@ -88,7 +96,9 @@ void dispatch_box(Planner& planner, const ProductBox& box, Kernel kernel) {
   if (kernel == Kernel::patches && patch_fit(planner, box.product))
     return dispatch_patches(planner, box.product, epilogue);
   if (kernel >= Kernel::windows) return dispatch_windows(planner, box.product, epilogue);
-  dispatch_tiles(planner, box.product, epilogue, kernel == Kernel::split_tiles);
+  const std::optional<bool> split =
+      kernel == Kernel::pairs ? std::nullopt : std::optional(kernel == Kernel::split_tiles);
+  dispatch_tiles(planner, box.product, epilogue, winograd_for(box.product, kernel), split);
 }
 
 void emit_box(Planner& planner, const ProductBox& box, Kernel kernel) {
@@ -162,13 +172,22 @@ std::vector<Candidate> candidates_for(const Planner& planner, const Product& pro
   bool streams = product.depth() > kMostDirectTaps;
   if (product.b && is_float(product.a.view.dtype)) {
     const Product tiles = for_tiles(product);
-    const ProductSizes sizes = sizes_of(tiles);
+    const ProductSizes sizes = sizes_of(tiles, {});
     streams = std::min(sizes.rows, sizes.columns) <= kStreamedRows && (streams || !product.windowed);
-    if (dense || tiles_can_store(planner, tiles, epilogue))
+    if (dense || tiles_can_store(planner, tiles, epilogue, {}))
       offer(true, {"matmul_tiled", "each tile of the result reuses what it loads"});
+    const Tiling tiling = choose_tiling(planner, sizes, dense ? std::nullopt : std::optional(false));
     if (dense)
-      offer(choose_tiling(planner, sizes, {}).splits > 1,
+      offer(tiling.splits > 1,
             {"matmul_split", "the tiles are too few to fill the GPU, so each sum is split"});
+    if (const auto pairs = find_winograd(tiles);
+        pairs && (dense || tiles_can_store(planner, tiles, epilogue, pairs))) {
+      const bool pays =
+          !is_small_plain_product(planner, sizes) && sizes.depth >= kLeastPairedDepth &&
+          choose_tiling(planner, sizes_of(tiles, pairs), dense ? std::nullopt : std::optional(false))
+                  .microseconds < tiling.microseconds;
+      offer(pays, {"matmul_winograd", "two outputs of three taps take four products"});
+    }
   }
   if (product.windowed && (dense || windows_can_store(planner, epilogue))) {
     const std::int64_t fan = window_fan(product);
@@ -195,6 +214,7 @@ void choose_and_emit(Planner& planner, Product product, Epilogue epilogue) {
   if (variant == "matmul_stream") return emit_streamed(planner, product, epilogue);
   if (variant == "window_patch") return emit_box(planner, {product, epilogue}, Kernel::patches);
   if (variant == "window_direct") return emit_box(planner, {product, epilogue}, Kernel::windows);
+  if (variant == "matmul_winograd") return emit_box(planner, {for_tiles(product), epilogue}, Kernel::pairs);
   emit_box(planner, {for_tiles(product), epilogue},
            variant == "matmul_split" ? Kernel::split_tiles : Kernel::tiles);
 }

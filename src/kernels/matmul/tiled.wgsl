@@ -7,6 +7,7 @@
 {% include "epilogue/epilogue.wgsl" %}
 {% set row_groups = quotient(block_rows, 4) %}
 {% set column_groups = quotient(block_columns, 4) %}
+{% set terms = quotient(tile_depth, slices) %}
 {% set sum_count = block_rows * column_groups %}
 
 const TILE_DEPTH = {{ tile_depth }}u;
@@ -19,8 +20,8 @@ var<private> sums: array<vec4f, {{ sum_count }}>;
 {% include "matmul/factor.wgsl" %}
 {% set f = b_factor %}
 {% include "matmul/factor.wgsl" %}
-const B_START = TILE_DEPTH * A_PITCH;
-const BUFFER = TILE_DEPTH * (A_PITCH + B_PITCH);
+const B_START = {{ points }}u * TILE_DEPTH * A_PITCH;
+const BUFFER = {{ points }}u * TILE_DEPTH * (A_PITCH + B_PITCH);
 
 fn add_term(a_at: u32, b_at: u32) {
 {% for i in range(row_groups) %}
@@ -37,11 +38,14 @@ fn add_term(a_at: u32, b_at: u32) {
 }
 
 fn add_terms(a_at: u32, b_at: u32) {
-{% for k in range(quotient(tile_depth, slices)) %}
+{% for k in range(terms) %}
   add_term(a_at + {{ k }}u * A_PITCH, b_at + {{ k }}u * B_PITCH);
 {% endfor %}
 }
 
+{% if points > 1 %}
+{% include "matmul/winograd.wgsl" %}
+{% else %}
 // Stores a row's sums for one group of columns. Past an edge it finishes the last results again, so that the
 // epilogue's loads need not wait for a branch.
 fn store(base: u32, tile: vec4u, row: u32, group: u32, four: vec4f) {
@@ -57,6 +61,7 @@ fn store(base: u32, tile: vec4u, row: u32, group: u32, four: vec4f) {
   }
 {% endfor %}
 }
+{% endif %}
 
 @compute @workgroup_size(WORKGROUP_SIZE)
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invocation: u32) {
@@ -73,22 +78,24 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
   let x = thread % ACROSS;
   let y = thread / ACROSS % DOWN;
 {% endif %}
-  let a_at = slice * {{ quotient(tile_depth, slices) }}u * A_PITCH + y;
-  let b_at = B_START + slice * {{ quotient(tile_depth, slices) }}u * B_PITCH + x;
-  let begin = tile.z * p_split().x;
-  let end = min(begin + p_split().x, p_depth());
+  let a_at = slice * {{ terms }}u * A_PITCH + y;
+  let b_at = B_START + slice * {{ terms }}u * B_PITCH + x;
+  let begin = tile.z * p_split_depth();
+  let end = min(begin + p_split_depth(), p_depth());
+  // Where neither factor has a block for every invocation, those of `b` follow those of `a`.
+  let b_thread = (thread + {{ workgroup_size - a_factor.blocks % workgroup_size }}u) % WORKGROUP_SIZE;
   a_start(thread, tile.w, tile.y);
-  b_start(thread, tile.w, tile.x);
+  b_start(b_thread, tile.w, tile.x);
   a_load(thread, begin);
-  b_load(thread, begin);
+  b_load(b_thread, begin);
   for (var depth = begin; depth < end; depth += TILE_DEPTH) {
     let base = depth / TILE_DEPTH % {{ buffers }}u * BUFFER;
     a_stage(thread, base);
-    b_stage(thread, base + B_START);
+    b_stage(b_thread, base + B_START);
     workgroupBarrier();
     if depth + TILE_DEPTH < end {
       a_load(thread, depth + TILE_DEPTH);
-      b_load(thread, depth + TILE_DEPTH);
+      b_load(b_thread, depth + TILE_DEPTH);
     }
     add_terms(base + a_at, base + b_at);
 {% if buffers == 1 %}
@@ -114,8 +121,10 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
     {% endfor %}
   {% endfor %}
 {% endif %}
-  let base = output_batch(tile.w) + tile.z * p_split().y;
-{% if loops_stores %}
+  let base = output_batch(tile.w) + tile.z * p_split_bytes();
+{% if points > 1 %}
+  store_pairs(base, tile, thread, (slice * DOWN + y) * ACROSS + x);
+{% else if loops_stores %}
   // A row at a time. The others move up, since indexing the sums would take them out of the registers.
   for (var i = 0u; i < {{ block_rows }}u + opaque_zero(); i++) {
   {% for j in range(column_groups) %}

@@ -42,46 +42,31 @@ constexpr std::array kDesigns{
     Design{{8, 128, 4, 4, 16}, 3.4, true},
 };
 
+/// For Winograd's four points.
+constexpr std::array kPairDesigns{
+    Design{{64, 64, 8, 8, 8, 1, 2}, 1.5, true}, Design{{48, 64, 8, 8, 8, 1, 2}, 1.65, false},
+    Design{{32, 64, 8, 8, 8}, 1.7, true},       Design{{24, 128, 8, 8, 8}, 1.8, false},
+    Design{{16, 128, 8, 8, 8}, 2.1, false},     Design{{32, 32, 8, 4, 8}, 2.0, false},
+    Design{{8, 128, 8, 4, 8}, 3.2, true},
+};
+
 /// Below this many multiply-adds a plain call takes one design and never splits, whatever its sizes.
 constexpr std::int64_t kSmallProduct = std::int64_t{1} << 28;
 constexpr std::int64_t kSmallProductDepth = 2048;
 constexpr Tiling kSmallTiling{32, 32, 4, 4, 64, 4};
 
-double estimate(const ProductSizes& sizes, const Design& design) {
-  const Tiling& tiling = design.tiling;
+double estimate(const ProductSizes& sizes, const Tiling& tiling, double cost, double more) {
   const std::int64_t tiles =
       sizes.batch * ceil_div(sizes.rows, tiling.rows) * ceil_div(sizes.columns, tiling.columns);
   const auto rounds = static_cast<double>(ceil_div(tiles * tiling.splits, kMultiprocessors));
   const std::int64_t depth = tiling.split_depth(sizes.depth);
-  const double work = rounds * static_cast<double>(tiling.rows * tiling.columns * (depth + kTermsOfOverhead));
-  const double idle = 1 + kIdleInvocations / (rounds * static_cast<double>(tiling.threads()));
+  const double work =
+      rounds * static_cast<double>(tiling.rows * tiling.columns * tiling.points * (depth + kTermsOfOverhead));
+  const double idle = 1 + more * kIdleInvocations / (rounds * static_cast<double>(tiling.threads()));
   const auto partials = static_cast<double>(sizes.batch * sizes.rows * sizes.columns * tiling.splits);
-  return work * design.cost * idle * kMultiplyAdd +
+  return work * cost * idle * kMultiplyAdd +
          kStagingWait * static_cast<double>(ceil_div(depth, tiling.depth)) +
          (tiling.splits > 1 ? kSecondDispatch + kPartialSum * partials : 0);
-}
-
-Tiling cheapest(const Planner& planner, const ProductSizes& sizes, std::optional<bool> split) {
-  if (split != true && is_small_plain_product(planner, sizes)) return kSmallTiling;
-  std::optional<std::pair<double, Tiling>> best;
-  for (std::size_t i = 0; i < 2 * kDesigns.size(); ++i) {
-    Design design = kDesigns.at(i / 2);
-    Tiling& tiling = design.tiling;
-    if ((!design.general && !planner.prepared()) || (i % 2 == 1 && tiling.rows == tiling.columns)) continue;
-    if (i % 2 == 1) std::swap(tiling.rows, tiling.columns);
-    // Loads of single elements take so many registers that a deeper tile would halve the invocations in
-    // flight.
-    if (sizes.gathers && tiling.block_columns == 8) tiling.depth = 8;
-    const std::int64_t least = split == true ? 2 : 1;
-    const std::int64_t most =
-        split == false ? 1 : std::clamp<std::int64_t>(sizes.depth / (2 * tiling.depth), least, 512);
-    for (tiling.splits = least; tiling.splits <= most;
-         tiling.splits += std::max<std::int64_t>(tiling.splits / 4, 1)) {
-      const double time = estimate(sizes, design) * (tiling.splits > 1 ? kSplitMargin : 1);
-      if (!best || time < best->first) best = {time, tiling};
-    }
-  }
-  return best->second;
 }
 
 /// Takes the tunables, and then gives up what the device has no room for.
@@ -91,11 +76,11 @@ void adjust(const Planner& planner, Tiling& tiling) {
   tiling.block_rows = std::min(planner.tunable("BLOCK_ROWS", tiling.block_rows), tiling.rows);
   tiling.block_columns = std::min(planner.tunable("BLOCK_COLUMNS", tiling.block_columns), tiling.columns);
   tiling.depth = planner.tunable("TILE_DEPTH", tiling.depth);
-  tiling.slices = std::min(planner.tunable("SLICES", tiling.slices), tiling.depth);
+  tiling.slices = tiling.points > 1 ? 1 : std::min(planner.tunable("SLICES", tiling.slices), tiling.depth);
   tiling.buffers = planner.tunable("BUFFERS", tiling.buffers);
   tiling.rows = round_down(tiling.rows, tiling.block_rows);
   tiling.columns = round_down(tiling.columns, tiling.block_columns);
-  const std::int64_t most = planner.workgroup_size(512);
+  const std::int64_t most = std::max(planner.workgroup_size(512), tiling.points);
   while (tiling.threads() > most || tiling.workgroup_bytes() > planner.limits().max_workgroup_bytes) {
     const bool crowded = tiling.threads() > most;
     if (!crowded && tiling.buffers > 1) {
@@ -112,12 +97,51 @@ void adjust(const Planner& planner, Tiling& tiling) {
   }
 }
 
+Tiling cheapest(const Planner& planner, const ProductSizes& sizes, std::optional<bool> split) {
+  std::optional<Tiling> best;
+  const auto weigh = [&](Tiling tiling, double cost) {
+    tiling.points = sizes.points;
+    // Loads of single elements take so many registers that a deeper tile would halve the invocations in
+    // flight.
+    if (sizes.gathers && tiling.block_columns == 8) tiling.depth = 8;
+    adjust(planner, tiling);
+    const std::int64_t least = split == true ? 2 : 1;
+    const std::int64_t most =
+        split == false ? 1 : std::clamp<std::int64_t>(sizes.depth / (2 * tiling.depth), least, 512);
+    for (tiling.splits = least; tiling.splits <= most;
+         tiling.splits += std::max<std::int64_t>(tiling.splits / 4, 1)) {
+      tiling.microseconds = estimate(sizes, tiling, cost, planner.tunable("STRETCH", 4) / 4.0) *
+                            (tiling.splits > 1 ? kSplitMargin : 1);
+      if (!best || tiling.microseconds < best->microseconds) best = tiling;
+    }
+  };
+  if (split != true && is_small_plain_product(planner, sizes)) {
+    split = false;
+    weigh(kSmallTiling, 1);
+    return *best;
+  }
+  for (Design design :
+       sizes.points > 1 ? std::span<const Design>(kPairDesigns) : std::span<const Design>(kDesigns)) {
+    if (!design.general && !planner.prepared()) continue;
+    weigh(design.tiling, design.cost);
+    if (design.tiling.rows == design.tiling.columns) continue;
+    std::swap(design.tiling.rows, design.tiling.columns);
+    weigh(design.tiling, design.cost);
+  }
+  return *best;
+}
+
 }  // namespace
 
 std::int64_t Tiling::workgroup_bytes() const {
   // Each line of a staged tile has one vector of padding, against bank conflicts.
-  const std::int64_t staged = buffers * depth * ((rows + columns) * 4 + 32);
-  return std::max(staged, (slices - 1) * rows * columns * 4);
+  const std::int64_t staged = buffers * points * depth * ((rows + columns) * 4 + 32);
+  return std::max(staged, points > 1 ? points * threads() * 16 : (slices - 1) * rows * columns * 4);
+}
+
+std::int64_t Tiling::traded_sums() const {
+  const bool twice = workgroup_bytes() >= 2 * points * threads() * 16;
+  return std::min(block_rows * block_columns / 4, twice ? 2 * points : points);
 }
 
 std::int64_t Tiling::split_depth(std::int64_t whole) const {
@@ -125,7 +149,7 @@ std::int64_t Tiling::split_depth(std::int64_t whole) const {
 }
 
 bool is_small_plain_product(const Planner& planner, const ProductSizes& sizes) {
-  return !planner.prepared() && sizes.depth <= kSmallProductDepth &&
+  return !planner.prepared() && sizes.points == 1 && sizes.depth <= kSmallProductDepth &&
          sizes.batch * round_up(sizes.rows, kSmallTiling.rows) *
                  round_up(sizes.columns, kSmallTiling.columns) * sizes.depth <=
              kSmallProduct;
@@ -133,9 +157,7 @@ bool is_small_plain_product(const Planner& planner, const ProductSizes& sizes) {
 
 Tiling choose_tiling(const Planner& planner, const ProductSizes& sizes, std::optional<bool> split) {
   Tiling tiling = cheapest(planner, sizes, split);
-  if (!split) return tiling;
-  adjust(planner, tiling);
-  if (*split) {
+  if (tiling.splits > 1) {
     const std::int64_t room = (planner.binding_bytes() - planner.window_slack()) / 4;
     const std::int64_t most = std::max<std::int64_t>(room / (sizes.batch * sizes.rows * sizes.columns), 1);
     tiling.splits = std::min(planner.tunable("SUM_SPLITS", tiling.splits), most);

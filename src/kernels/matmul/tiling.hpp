@@ -11,7 +11,8 @@ struct ProductSizes {
   std::int64_t rows = 1;
   std::int64_t columns = 1;
   std::int64_t depth = 1;
-  bool gathers = false;  ///< a factor is loaded an element at a time
+  bool gathers = false;     ///< a factor is loaded an element at a time
+  std::int64_t points = 1;  ///< products for each term: with Winograd, a row or a column is a pair of outputs
 };
 
 /// How a product is shared out. A workgroup computes a tile, `depth` terms of each sum at a time, and an
@@ -25,9 +26,13 @@ struct Tiling {
   std::int64_t slices = 1;   ///< invocations that share a block, each taking a part of the terms
   std::int64_t buffers = 1;  ///< with two, the next terms are staged while these are summed
   std::int64_t splits = 1;   ///< workgroups that share a tile
+  std::int64_t points = 1;   ///< invocations that share a block, each taking one of Winograd's points
+  double microseconds = 0;   ///< an estimate, to compare with that of another tiling
 
-  std::int64_t threads() const { return rows / block_rows * (columns / block_columns) * slices; }
+  std::int64_t threads() const { return rows / block_rows * (columns / block_columns) * slices * points; }
   std::int64_t workgroup_bytes() const;
+  /// With several points: the vectors of its sums that an invocation hands on at a time.
+  std::int64_t traded_sums() const;
   std::int64_t split_depth(std::int64_t whole) const;
 };
 

@@ -27,7 +27,9 @@ std::optional<Slide> find_slide(const Product& product) {
   for (std::size_t axis = product.result_axes - 1; axis-- > 0;) {
     const std::optional<Slide> slide = slide_along(product, axis);
     const std::int64_t taps = slide && slide->taps ? product.space[*slide->taps] : 1;
-    if (taps > 1 && taps <= kMostSlidTaps && slide->stride < taps && slide->dilation <= 2) return slide;
+    if (taps > 1 && taps <= kMostSlidTaps && slide->stride < taps &&
+        (slide->stride == 1 || slide->dilation <= 2))
+      return slide;
   }
   return {};
 }
@@ -49,6 +51,7 @@ struct Block {
   bool in_rows = true;  ///< false if its lanes may run on into the next row
   std::optional<Slide> slide = {};
   std::int64_t slid = 1;
+  std::int64_t apart = 1;  ///< those along the slide: dilated windows overlap only with those a dilation away
   std::optional<std::size_t> fan = {};
   std::int64_t fanned = 1;
 };
@@ -67,7 +70,8 @@ Block choose_block(const Planner& planner, const Product& product, const Epilogu
   // Ties go to the first tap, so a search for a position takes them in order.
   if (product.fold != Fold::arg_max) block.slide = find_slide(product);
   if (!block.slide) return block;
-  const std::int64_t extent = product.space[block.slide->axis];
+  if (block.slide->stride == 1) block.apart = block.slide->dilation;
+  const std::int64_t extent = ceil_div(product.space[block.slide->axis], block.apart);
   const std::int64_t invocations = volume(product.result()) / (block.lanes * block.fanned);
   const std::int64_t most =
       std::min({kMostSums / (block.lanes * block.fanned), 16 / block.lanes, std::int64_t{8},
@@ -153,11 +157,14 @@ void dispatch_windows(Planner& planner, const Product& product, const Epilogue& 
   // Invocations go through the output in its own order, so that those which share inputs run together.
   std::int64_t inside = 1;
   for (const std::size_t axis : rest) inside *= !block.slide || axis > slide.axis ? space[axis] : 1;
-  const std::vector<MapAxis> blocks{{ceil_div(inside, block.lanes), {block.lanes, 0, 0}},
-                                    {ceil_div(slid, block.slid), {0, block.slid, 0}},
-                                    {ceil_div(fan, block.fanned), {0, 0, block.fanned}},
-                                    {points / inside, {inside, 0, 0}}};
-  const std::int64_t invocations = blocks[0].extent * blocks[1].extent * blocks[2].extent * blocks[3].extent;
+  const std::vector<MapAxis> blocks{
+      {ceil_div(inside, block.lanes), {block.lanes, 0, 0}},
+      {block.apart, {0, 1, 0}},
+      {ceil_div(slid, block.slid * block.apart), {0, block.slid * block.apart, 0}},
+      {ceil_div(fan, block.fanned), {0, 0, block.fanned}},
+      {points / inside, {inside, 0, 0}}};
+  std::int64_t invocations = 1;
+  for (const MapAxis& axis : blocks) invocations *= axis.extent;
   builder.index_map("block_of", {0, 0, 0}, blocks, Dividend::any);
   builder.parameter("extents", {points, slid, fan});
   builder.parameter("invocations", invocations);
@@ -167,7 +174,7 @@ void dispatch_windows(Planner& planner, const Product& product, const Epilogue& 
   std::map<std::int64_t, std::vector<Ints>> uses;
   for (std::int64_t output = 0; output < block.slid; ++output) {
     for (std::int64_t tap = 0; tap < taps; ++tap)
-      uses[output * slide.stride + tap * slide.dilation].push_back({output, tap});
+      uses[output * block.apart * slide.stride + tap * slide.dilation].push_back({output, tap});
   }
   std::vector<Key> rows;
   rows.reserve(uses.size());
@@ -178,10 +185,11 @@ void dispatch_windows(Planner& planner, const Product& product, const Epilogue& 
                {"lanes", block.lanes},
                {"slid", block.slid},
                {"fanned", block.fanned},
+               {"apart", block.apart},
                {"stride", slide.stride},
                {"taps", taps},
                {"rows", rows},
-               {"unrolled", turns * std::ssize(rows) <= 50 ? turns : 0}});
+               {"unrolled", turns * std::ssize(rows) <= 65 * planner.tunable("UNROLL", 2) ? turns : 0}});
   const std::int64_t threads = planner.workgroup_size(128);
   builder.finish(ceil_div(invocations, threads), threads);
 }

@@ -42,7 +42,7 @@ fn take(block: vec3u, turn: u32) {
   {% endfor %}
 {% endif %}
 {% for r in rows %}
-  let x{{ r.row }} = image_lanes(deep + {{ r.row }}u * p_image_step(), {% if r.first == 0 %}true{% else %}block.y + {{ r.first }}u < p_extents().y{% endif %});
+  let x{{ r.row }} = image_lanes(deep + {{ r.row }}u * p_image_step(), {% if r.first == 0 %}true{% else %}block.y + {{ r.first * apart }}u < p_extents().y{% endif %});
   {% for use in r.uses %}
     {% if exists("filter") %}
       {% for j in range(fanned) %}
@@ -79,6 +79,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   let invocation = workgroup_number(id) * WORKGROUP_SIZE + thread;
   if invocation >= p_invocations() { return; }
   let block = block_of(invocation);
+  if block.y >= p_extents().y { return; }
   image_start(block.x, block.y * {{ stride }}u * p_image_step());
 {% if exists("filter") %}
   weights_start(block.x, weights_Place());
@@ -95,7 +96,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
 {% endif %}
 {% for j in range(fanned) %}
   {% for s in range(slid) %}
-  store(block + vec3u(0u, {{ s }}u, {{ j }}u), sums[{{ j * slid + s }}]);
+  store(block + vec3u(0u, {{ s * apart }}u, {{ j }}u), sums[{{ j * slid + s }}]);
   {% endfor %}
 {% endfor %}
 }

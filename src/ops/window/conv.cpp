@@ -139,6 +139,8 @@ Operator convolution(std::string_view id, std::string_view summary, std::string_
     by_channel[0] = result.shape[1];
     return Values{apply(call.lowering, "add", result, {sums, reshape(*call.input(2), by_channel)})};
   };
+  std::vector<std::string_view> variants{"matmul_tiled", "matmul_split", "window_direct", "window_patch"};
+  if (!transposed) variants.emplace_back("matmul_winograd");
   return {.id = id,
           .summary = summary,
           .dtypes = kFloatDTypes,
@@ -147,7 +149,7 @@ Operator convolution(std::string_view id, std::string_view summary, std::string_
                      {.name = "B", .summary = "(M)", .optional = true}},
           .outputs = {{"Y", "", "(N, M, ...)"}},
           .attributes = std::move(attributes),
-          .variants = {"matmul_tiled", "matmul_split", "window_direct", "window_patch"},
+          .variants = std::move(variants),
           .infer = infer,
           .lower = lower,
           .has_kernel = true,

@@ -1,0 +1,125 @@
+#include "kernels/matmul/factor.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <numeric>
+
+#include "core/shape.hpp"
+
+namespace wgops::kernels {
+namespace {
+
+/// How many elements one load can take along `axes`.
+std::int64_t load_width(const Planner& planner, const Factor& factor, const Shape& space, const Axes& axes) {
+  const auto [run, alignment] = run_along(factor, space, axes);
+  const std::int64_t size = factor.view.element_bytes();
+  const std::int64_t width = std::clamp<std::int64_t>(alignment / size, 1, run);
+  return planner.reaches(factor.view.slot, factor.range(space), width * size) ? width : 1;
+}
+
+std::int64_t inner_stride(const View& view, const Axes& axes) {
+  return axes.empty() ? std::int64_t{1} << 48 : std::abs(view.strides[axes.back()]);
+}
+
+}  // namespace
+
+Roles roles_of(const Product& product, std::optional<std::size_t> points) {
+  Roles roles{.points = points};
+  for (std::size_t axis = 0; axis < product.space.size(); ++axis) {
+    if (product.space[axis] == 1 || axis == points) continue;
+    if (axis >= product.result_axes) {
+      roles.depth.push_back(axis);
+    } else if (product.b->follows(axis)) {
+      (product.a.follows(axis) ? roles.batch : roles.columns).push_back(axis);
+    } else {
+      roles.rows.push_back(axis);
+    }
+  }
+  return roles;
+}
+
+std::int64_t extent_of(const Shape& space, const Axes& axes) {
+  std::int64_t extent = 1;
+  for (const std::size_t axis : axes) extent *= space[axis];
+  return extent;
+}
+
+std::pair<std::int64_t, std::int64_t> run_along(const Factor& factor, const Shape& space, const Axes& axes) {
+  const View& view = factor.view;
+  const std::int64_t size = view.element_bytes();
+  Ints others = view.strides;
+  std::int64_t run = 1;
+  for (auto axis = axes.rbegin(); axis != axes.rend() && view.strides[*axis] == run * size; ++axis) {
+    const auto bounded = [&](const Bound& bound) { return bound.coordinate.strides[*axis] != 0; };
+    if (std::ranges::any_of(factor.bounds, bounded)) break;
+    run *= space[*axis];
+    others[*axis] = 0;
+  }
+  for (std::size_t axis = 0; axis < space.size(); ++axis) others[axis] *= space[axis] > 1 ? 1 : 0;
+  others.push_back(view.offset);
+  return {std::gcd(run, 4), alignment_of(others)};
+}
+
+Loading::Loading(const Planner& planner, const Factor& of, Shape over, const Roles& roles, const Axes& own,
+                 bool general)
+    : factor(of),
+      space(std::move(over)),
+      lines(own),
+      any_size(general),
+      across(!any_size && load_width(planner, factor, space, lines) == 4),
+      along_depth(!across && inner_stride(factor.view, roles.depth) <= inner_stride(factor.view, lines)),
+      spread(!across && !along_depth) {}
+
+Key declare_factor(DispatchBuilder& builder, const std::string& name, const Loading& loading,
+                   const Roles& roles, std::int64_t tile, const Tiling& tiling) {
+  const Planner& planner = builder.planner();
+  const auto& [factor, space, own, any_size, across, along_depth, spread] = loading;
+  const std::int64_t size = factor.view.element_bytes();
+  // An invocation loads 4 rows at `depth` neighbouring places. Wider loads would leave some with none.
+  const auto share = static_cast<std::uint64_t>(tile / 4 * tiling.depth / tiling.threads());
+  const std::int64_t fair = std::max(static_cast<std::int64_t>(std::bit_floor(share)), 4 / size);
+  const std::int64_t depth =
+      across || any_size ? 1 : std::min(load_width(planner, factor, space, roles.depth), fair);
+  const std::int64_t width = across ? 4 : depth;
+  const std::int64_t blocks = tile / 4 * (tiling.depth / depth);
+
+  std::vector<View> views{factor.view};
+  const ByteRange range = factor.range(space);
+  Ints origin{factor.view.offset -
+              (width == 1 ? builder.float_reader(name, factor.view, range)
+                          : builder.bind(name, factor.view.slot, range, vector_type(width * size)))};
+  Ints extents;
+  for (const Bound& bound : factor.bounds) {
+    views.push_back(bound.coordinate);
+    origin.push_back(bound.coordinate.offset);
+    extents.push_back(bound.extent);
+  }
+  const Ints zeros(origin.size(), 0);
+  declare_places(builder, name + "_batch", origin, space, roles.batch, views);
+  declare_places(builder, name + "_line", zeros, space, own, views);
+  declare_places(builder, name + "_depth", zeros, space, roles.depth, views);
+  if (!extents.empty()) builder.parameter(name + "_bounds", extents);
+  builder.parameter(name + "_lines", extent_of(space, own));
+  if (roles.points) {
+    Ints step;
+    for (const View& view : views) step.push_back(view.strides[*roles.points]);
+    builder.parameter(name + "_tap", step);
+  }
+  builder.formats({dtype_name(factor.view.dtype)});
+  return Key::object({{"name", name},
+                      {"format", dtype_name(factor.view.dtype)},
+                      {"size", size},
+                      {"bounds", extents.size()},
+                      {"across", across},
+                      {"along_depth", along_depth},
+                      {"spread", spread},
+                      {"taps", roles.points ? space[*roles.points] : 1},
+                      {"width", width},
+                      {"depth", depth},
+                      {"groups", tile / 4},
+                      {"blocks", blocks},
+                      {"turns", ceil_div(blocks, tiling.threads())}});
+}
+
+}  // namespace wgops::kernels

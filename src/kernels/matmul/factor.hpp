@@ -1,0 +1,43 @@
+#pragma once
+
+#include "kernels/matmul/product.hpp"
+#include "kernels/matmul/tiling.hpp"
+
+/// How the tiled kernel sees a product's axes, and how it loads each factor.
+namespace wgops::kernels {
+
+using Axes = std::vector<std::size_t>;
+
+struct Roles {
+  Axes batch, rows, columns, depth;
+  std::optional<std::size_t> points = {};  ///< with Winograd, the taps that are transformed
+};
+
+/// Unit axes have none.
+Roles roles_of(const Product& product, std::optional<std::size_t> points = {});
+std::int64_t extent_of(const Shape& space, const Axes& axes);
+
+/// The most elements, of 4, 2 and 1, that lie next to each other wherever a run of them starts along `axes`.
+/// The second number is what their addresses are a multiple of.
+std::pair<std::int64_t, std::int64_t> run_along(const Factor& factor, const Shape& space, const Axes& axes);
+
+/// How an invocation loads the four lines (rows of `a`, columns of `b`) that it stages as a vector.
+struct Loading {
+  const Factor& factor;
+  Shape space;
+  const Axes& lines;
+  bool any_size;             ///< one shader serves every extent and alignment
+  bool across = false;       ///< in one load
+  bool along_depth = false;  ///< its neighbours take the next terms of the same lines
+  bool spread =
+      false;  ///< the lines lie a quarter of a tile apart, and its neighbours take those next to them
+
+  Loading(const Planner& planner, const Factor& of, Shape over, const Roles& roles, const Axes& own,
+          bool general);
+};
+
+/// Declares what matmul/factor.wgsl needs to stage `tile` of the factor's lines.
+Key declare_factor(DispatchBuilder& builder, const std::string& name, const Loading& loading,
+                   const Roles& roles, std::int64_t tile, const Tiling& tiling);
+
+}  // namespace wgops::kernels
