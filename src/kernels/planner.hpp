@@ -38,6 +38,8 @@ class Planner {
   const Features& features() const { return target_.features; }
   /// Whether a shader can load and store one element, and leave its neighbours alone.
   bool has_native(DType dtype) const;
+  /// Empty unless the caller forces one.
+  std::string_view asked_variant() const { return target_.kernel.variant; }
   bool prepared() const { return target_.prepared; }
 
   /// Begins a stage, and settles its variant: the caller's, else the tuning's, else the first candidate.

@@ -3,7 +3,9 @@
 namespace wgops::passes {
 
 graph::Network simplify(graph::Network network) {
-  for (const auto pass : {fold_constants, merge_equal_nodes, recognise_norms, recognise_gelu}) pass(network);
+  for (const auto pass :
+       {fold_constants, merge_equal_nodes, recognise_norms, recognise_gelu, recognise_attention})
+    pass(network);
   network.renew_serial();
   return network;
 }

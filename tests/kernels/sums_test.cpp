@@ -48,9 +48,11 @@ void give_hard_values(cases::Case& test, std::string_view op, Random& random) {
 /// How often each variant has run with its tunables forced.
 class Turns {
  public:
-  explicit Turns(const std::vector<const ops::Operator*>& operators) {
+  Turns(const std::vector<const ops::Operator*>& operators, std::string_view prefix) {
     for (const ops::Operator* op : operators) {
-      for (const std::string_view variant : op->variants) counts_[std::string(variant)];
+      for (const std::string_view variant : op->variants) {
+        if (variant.starts_with(prefix)) counts_[std::string(variant)];
+      }
     }
   }
 
@@ -117,9 +119,9 @@ std::string run_somewhere(const Device& gpu, std::size_t machine, const cases::C
   return harness::test_case(gpu, test, settings).message;
 }
 
-/// Tests the operators for whose name `belongs` holds. Without `own_kernels` they lower to other families,
-/// whose tests force the variants.
-void check_family(bool (*belongs)(std::string_view), bool own_kernels = true) {
+/// Tests the operators for whose name `belongs` holds, and forces those of their variants that start with
+/// `prefix`.
+void check_family(bool (*belongs)(std::string_view), std::string_view prefix = "") {
   const std::vector<Device> devices{
       Device(), Device({.limits = Limits{}, .optional_features = false}),
       Device({.limits = Limits{.max_binding_bytes = 4096, .max_workgroups = 24}}), Device()};
@@ -128,7 +130,7 @@ void check_family(bool (*belongs)(std::string_view), bool own_kernels = true) {
   std::ranges::copy_if(ops::all_operators(), std::back_inserter(operators),
                        [&](const ops::Operator* op) { return belongs(op->name()); });
   REQUIRE_FALSE(operators.empty());
-  Turns turns(own_kernels ? operators : std::vector<const ops::Operator*>());
+  Turns turns(operators, prefix);
 
   const std::int64_t rounds = std::max<std::int64_t>(setting("WGOPS_ROUNDS", 24) / 3, std::ssize(operators));
   const std::int64_t seed = setting("WGOPS_SEED", 1);
@@ -190,7 +192,7 @@ TEST_CASE("random pools agree with the reference") {
 }
 
 TEST_CASE("random attentions agree with the reference") {
-  check_family([](std::string_view op) { return op.ends_with("Attention"); }, false);
+  check_family([](std::string_view op) { return op.ends_with("Attention"); }, "attention_");
 }
 
 }  // namespace wgops::test

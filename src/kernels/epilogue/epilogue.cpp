@@ -168,6 +168,15 @@ void declare_places(DispatchBuilder& builder, const std::string& name, const Int
   builder.index_map(name, origin, std::move(inner_first), Dividend::any);
 }
 
+Key declare_function_at(DispatchBuilder& builder, const std::string& name, Expression map,
+                        const Chunks& chunks, const Ints& grid) {
+  Ints steps = drop_unfollowed(map, grid, chunks.lanes);
+  if (!grid.empty()) builder.parameter(name + "_steps", steps);
+  for (std::int64_t& step : steps) step = std::min<std::int64_t>(step, 1);
+  map.simplify();
+  return Key::object({{"map", declare_function(builder, name, map, chunks)}, {"followed", steps}});
+}
+
 std::int64_t declare_epilogue(DispatchBuilder& builder, const Epilogue& epilogue, DType results,
                               const Chunks& chunks, std::int64_t alignment, const Ints& grid) {
   const View& output = epilogue.output;
@@ -176,18 +185,12 @@ std::int64_t declare_epilogue(DispatchBuilder& builder, const Epilogue& epilogue
   std::int64_t vector_bytes =
       std::max<std::int64_t>(alignment_of({chunk_bytes, alignment, output.offset}), 4);
   if (!builder.planner().reaches(output.slot, range, vector_bytes)) vector_bytes = 4;
-  Expression map = epilogue.map;
-  Ints steps = drop_unfollowed(map, grid, chunks.lanes);
-  if (!grid.empty()) builder.parameter("epilogue_steps", steps);
-  for (std::int64_t& step : steps) step = std::min<std::int64_t>(step, 1);
-  map.simplify();
-  builder.set(
-      {{"epilogue", Key::object({{"map", declare_function(builder, "epilogue", map, chunks)},
-                                 {"result_words", chunks.lanes * static_cast<int>(dtype_size(results)) / 4},
-                                 {"followed", steps},
-                                 {"half", chunk_bytes == 2},
-                                 {"vector_words", vector_bytes / 4},
-                                 {"vectors", chunk_bytes / vector_bytes}})}});
+  Key key = declare_function_at(builder, "epilogue", epilogue.map, chunks, grid);
+  key.add({{"result_words", chunks.lanes * static_cast<int>(dtype_size(results)) / 4},
+           {"half", chunk_bytes == 2},
+           {"vector_words", vector_bytes / 4},
+           {"vectors", chunk_bytes / vector_bytes}});
+  builder.set({{"epilogue", key}});
   return output.offset -
          builder.bind("output", output.slot, range, chunk_bytes == 2 ? "f16" : vector_type(vector_bytes));
 }

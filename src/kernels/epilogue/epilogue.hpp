@@ -63,10 +63,14 @@ std::array<std::pair<std::int64_t, std::int64_t>, 2> halves(std::int64_t extent)
 void declare_places(DispatchBuilder& builder, const std::string& name, const Ints& origin, const Shape& space,
                     std::span<const std::size_t> axes, std::span<const View> views);
 
+/// As `declare_function`, for points that a kernel names by their coordinates along `grid`: two to four
+/// extents, innermost first, each a run of the map's axes. The flat index is the sum of the `followed` ones
+/// times `p_name_steps()`. With no grid it is as usual.
+Key declare_function_at(DispatchBuilder& builder, const std::string& name, Expression map,
+                        const Chunks& chunks, const Ints& grid);
+
 /// Declares epilogue/epilogue.wgsl. Each chunk is stored at a multiple of `alignment` bytes from the output's
 /// start, and one of a single lane needs `Planner::has_native`. Returns that start's address in the shader.
-/// A result is named by its flat index, or else by its coordinates along `grid`: two to four extents,
-/// innermost first, each of which is a run of the epilogue's axes.
 std::int64_t declare_epilogue(DispatchBuilder& builder, const Epilogue& epilogue, DType results,
                               const Chunks& chunks, std::int64_t alignment, const Ints& grid = {});
 

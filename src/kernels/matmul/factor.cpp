@@ -72,17 +72,17 @@ Loading::Loading(const Planner& planner, const Factor& of, Shape over, const Rol
       spread(!across && !along_depth) {}
 
 Key declare_factor(DispatchBuilder& builder, const std::string& name, const Loading& loading,
-                   const Roles& roles, std::int64_t tile, const Tiling& tiling) {
+                   const Roles& roles, const Staging& staging) {
   const Planner& planner = builder.planner();
   const auto& [factor, space, own, any_size, across, along_depth, spread] = loading;
   const std::int64_t size = factor.view.element_bytes();
   // An invocation loads 4 rows at `depth` neighbouring places. Wider loads would leave some with none.
-  const auto share = static_cast<std::uint64_t>(tile / 4 * tiling.depth / tiling.threads());
+  const auto share = static_cast<std::uint64_t>(staging.lines / 4 * staging.depth / staging.threads);
   const std::int64_t fair = std::max(static_cast<std::int64_t>(std::bit_floor(share)), 4 / size);
   const std::int64_t depth =
       across || any_size ? 1 : std::min(load_width(planner, factor, space, roles.depth), fair);
   const std::int64_t width = across ? 4 : depth;
-  const std::int64_t blocks = tile / 4 * (tiling.depth / depth);
+  const std::int64_t blocks = staging.lines / 4 * (staging.depth / depth);
 
   std::vector<View> views{factor.view};
   const ByteRange range = factor.range(space);
@@ -100,6 +100,8 @@ Key declare_factor(DispatchBuilder& builder, const std::string& name, const Load
   declare_places(builder, name + "_line", zeros, space, own, views);
   declare_places(builder, name + "_depth", zeros, space, roles.depth, views);
   if (!extents.empty()) builder.parameter(name + "_bounds", extents);
+  const std::int64_t terms = extent_of(space, roles.depth);
+  builder.parameter(name + "_terms", terms);
   builder.parameter(name + "_lines", extent_of(space, own));
   if (roles.points) {
     Ints step;
@@ -114,12 +116,13 @@ Key declare_factor(DispatchBuilder& builder, const std::string& name, const Load
                       {"across", across},
                       {"along_depth", along_depth},
                       {"spread", spread},
+                      {"ragged", staging.ragged || any_size || terms % staging.depth != 0},
                       {"taps", roles.points ? space[*roles.points] : 1},
                       {"width", width},
                       {"depth", depth},
-                      {"groups", tile / 4},
+                      {"groups", staging.lines / 4},
                       {"blocks", blocks},
-                      {"turns", ceil_div(blocks, tiling.threads())}});
+                      {"turns", ceil_div(blocks, staging.threads)}});
 }
 
 }  // namespace wgops::kernels

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "kernels/matmul/product.hpp"
-#include "kernels/matmul/tiling.hpp"
 
 /// How the tiled kernel sees a product's axes, and how it loads each factor.
 namespace wgops::kernels {
@@ -36,8 +35,16 @@ struct Loading {
           bool general);
 };
 
-/// Declares what matmul/factor.wgsl needs to stage `tile` of the factor's lines.
+/// What a workgroup stages of a factor at a time.
+struct Staging {
+  std::int64_t lines;
+  std::int64_t depth;
+  std::int64_t threads;
+  bool ragged;  ///< the terms may end inside a tile, whatever they do for these extents
+};
+
+/// Declares what matmul/factor.wgsl needs.
 Key declare_factor(DispatchBuilder& builder, const std::string& name, const Loading& loading,
-                   const Roles& roles, std::int64_t tile, const Tiling& tiling);
+                   const Roles& roles, const Staging& staging);
 
 }  // namespace wgops::kernels

@@ -65,7 +65,7 @@ fn {{ n }}_load(thread: u32, depth: u32) {
   if thread >= {{ f.blocks - t * workgroup_size }}u { return; }
   {% endif %}
   let k{{ t }} = depth + {{ n }}_block(thread + {{ t }}u * WORKGROUP_SIZE).y;
-  let wanted{{ t }} = {% if ragged_depth %}k{{ t }} < p_depth(){% else %}true{% endif %};
+  let wanted{{ t }} = {% if f.ragged %}k{{ t }} < p_{{ n }}_terms(){% else %}true{% endif %};
   let deep{{ t }} = {{ n }}_depth(k{{ t }});
   {% for tap in range(f.taps) %}
     {% for l in range(loads) %}

@@ -118,8 +118,10 @@ void dispatch_one(Planner& planner, const Product& product, const std::optional<
                       (any_size || columns.spread || (winograd && winograd->image_is_b));
   const std::int64_t alignment = singly ? 0 : chunk_alignment(epilogue, results);
   columns.spread = alignment == 0 && !columns.across;
-  const Key a = declare_factor(builder, "a", rows, roles, tiling.rows, tiling);
-  const Key b = declare_factor(builder, "b", columns, roles, tiling.columns, tiling);
+  const Key a =
+      declare_factor(builder, "a", rows, roles, {tiling.rows, tiling.depth, tiling.threads(), false});
+  const Key b =
+      declare_factor(builder, "b", columns, roles, {tiling.columns, tiling.depth, tiling.threads(), false});
   declare_stores(builder, results, epilogue, tiling.splits, alignment);
   if (winograd)
     declare_pairs(builder, *winograd, summed, winograd->image_is_b ? results.columns : results.rows, epilogue,
@@ -133,12 +135,10 @@ void dispatch_one(Planner& planner, const Product& product, const std::optional<
                      {tiling.splits, {0, 0, 1, 0}},
                      {sizes.batch, {0, 0, 0, 1}}},
                     Dividend::any);
-  builder.parameter("depth", sizes.depth);
   builder.parameter("split_depth", tiling.split_depth(sizes.depth));
   builder.set({{"a_factor", a},
                {"b_factor", b},
                {"tile_depth", tiling.depth},
-               {"ragged_depth", any_size || sizes.depth % tiling.depth != 0},
                {"loops_stores", is_long(epilogue.map)},
                {"block_rows", tiling.block_rows},
                {"block_columns", tiling.block_columns},

@@ -81,7 +81,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
   let a_at = slice * {{ terms }}u * A_PITCH + y;
   let b_at = B_START + slice * {{ terms }}u * B_PITCH + x;
   let begin = tile.z * p_split_depth();
-  let end = min(begin + p_split_depth(), p_depth());
+  let end = min(begin + p_split_depth(), p_a_terms());
   // Where neither factor has a block for every invocation, those of `b` follow those of `a`.
   let b_thread = (thread + {{ workgroup_size - a_factor.blocks % workgroup_size }}u) % WORKGROUP_SIZE;
   a_start(thread, tile.w, tile.y);

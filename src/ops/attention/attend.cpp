@@ -9,6 +9,7 @@
 #include "core/shape.hpp"
 #include "fusion/joins.hpp"
 #include "fusion/views.hpp"
+#include "ops/attention/weighted_sum.hpp"
 #include "ops/product/contraction.hpp"
 #include "ops/reduce/folding.hpp"
 
@@ -51,39 +52,64 @@ Value grouped_product(Lowering& lowering, const AttentionShape& shape, const Val
                  {shape.batch, shape.heads, shape.queries, matrices.spec.shape[3]});
 }
 
-/// `masked` says that `added` and `seen` may hide every key of a query.
-Values attend_at_once(Lowering& lowering, const Attention& attention, bool masked) {
-  const auto step = [&](std::string_view function, Values arguments) {
-    return compute(lowering, function, DType::float32, std::move(arguments));
-  };
-  Values results(1);
-  const auto note = [&](ScoreStep done, Value& scores) {
-    if (attention.wanted == done) results.push_back(scores = lowering.keep(scores));
-  };
+Value float_step(Lowering& lowering, std::string_view function, Values arguments) {
+  return compute(lowering, function, DType::float32, std::move(arguments));
+}
+
+/// Stores the scores, and adds them to `results`, if they are wanted at this step.
+void note(Lowering& lowering, const Attention& attention, ScoreStep done, Value& scores, Values& results) {
+  if (attention.wanted == done) results.push_back(scores = lowering.keep(scores));
+}
+
+Value masked_scores(Lowering& lowering, const Attention& attention, Values& results) {
   Value scores =
       grouped_product(lowering, attention.shape, attention.q, transpose(lowering, attention.k, {0, 1, 3, 2}));
-  scores = step("mul", {scores, float_constant(attention.scale)});
-  note(ScoreStep::scaled, scores);
+  scores = float_step(lowering, "mul", {scores, float_constant(attention.scale)});
+  note(lowering, attention, ScoreStep::scaled, scores, results);
   if (attention.softcap > 0) {
     const Value cap = float_constant(attention.softcap);
-    scores = step("mul", {step("tanh", {step("div", {scores, cap})}), cap});
+    scores = float_step(lowering, "mul",
+                        {float_step(lowering, "tanh", {float_step(lowering, "div", {scores, cap})}), cap});
   }
-  note(ScoreStep::capped, scores);
-  scores =
-      or_hidden(lowering, attention.seen, attention.added ? step("add", {scores, *attention.added}) : scores);
-  note(ScoreStep::masked, scores);
-  Value weights = normalize(lowering, scores, {kKeyAxis}, {kernels::Fold::softmax});
+  note(lowering, attention, ScoreStep::capped, scores, results);
+  if (attention.added) scores = float_step(lowering, "add", {scores, *attention.added});
+  scores = or_hidden(lowering, attention.seen, scores);
+  note(lowering, attention, ScoreStep::masked, scores, results);
+  return scores;
+}
 
-  // The masks alone decide which queries see nothing, so a NaN among the inputs still shows.
-  if (masked) {
-    const Value bias = or_hidden(lowering, attention.seen, attention.added.value_or(float_constant(0)));
-    const Value most = fold_axes(lowering, with_rank_of_scores(bias), {kKeyAxis}, {kernels::Fold::max});
-    const Value blind = lowering.keep(compute(lowering, "is_negative_inf", DType::boolean, {most}));
-    weights = step("select", {blind, float_constant(0), weights});
-  }
-  note(ScoreStep::weighted, weights);
+/// With zeros for the queries that see nothing. The masks alone decide that, so a NaN among the inputs still
+/// shows.
+Value zero_if_blind(Lowering& lowering, const Attention& attention, const Value& rows) {
+  const Value bias = or_hidden(lowering, attention.seen, attention.added.value_or(float_constant(0)));
+  const Value most = fold_axes(lowering, with_rank_of_scores(bias), {kKeyAxis}, {kernels::Fold::max});
+  const Value blind = lowering.keep(compute(lowering, "is_negative_inf", DType::boolean, {most}));
+  return float_step(lowering, "select", {blind, float_constant(0), rows});
+}
+
+/// `masked` says that `added` and `seen` may hide every key of a query.
+Values attend_at_once(Lowering& lowering, const Attention& attention, bool masked) {
+  Values results(1);
+  Value weights =
+      normalize(lowering, masked_scores(lowering, attention, results), {kKeyAxis}, {kernels::Fold::softmax});
+  if (masked) weights = zero_if_blind(lowering, attention, weights);
+  note(lowering, attention, ScoreStep::weighted, weights, results);
   results[0] = grouped_product(lowering, attention.shape, weights, attention.v);
   return results;
+}
+
+/// The kernel sees to causality itself.
+std::optional<Value> attend_in_one_kernel(Lowering& lowering, const Attention& attention) {
+  if (attention.wanted) return {};
+  const AttentionShape& shape = attention.shape;
+  Values none;
+  const Value scores =
+      reshape(masked_scores(lowering, attention, none),
+              {shape.batch, shape.key_heads, shape.heads / shape.key_heads * shape.queries, shape.keys});
+  const std::optional<Value> result =
+      fused_attention(lowering, scores, attention.v, {attention.causal ? shape.queries : 0, shape.past});
+  if (!result) return {};
+  return reshape(*result, {shape.batch, shape.heads, shape.queries, shape.value_size});
 }
 
 /// The queries from `first` on, with the keys that the last of them sees.
@@ -189,11 +215,14 @@ Values attend(Lowering& lowering, Attention attention) {
   }
   if (attention.scale == 0) attention.scale = 1 / std::sqrt(shape.size);
   const bool masked = attention.added || attention.seen;
+  for (Value* part : {&attention.q, &attention.k, &attention.v}) *part = for_many_readers(lowering, *part);
+  const std::optional<Value> fused = attend_in_one_kernel(lowering, attention);
   if (attention.causal && shape.past + 1 < shape.keys) {
     const Value ahead = fusion::coordinates({shape.queries, shape.keys}, {-1, 1}, -shape.past);
     attention.allow_only(lowering, compute(lowering, "less_equal", DType::boolean,
                                            {ahead, fusion::filled({ahead.spec.dtype}, 0)}));
   }
+  if (fused) return {masked ? zero_if_blind(lowering, attention, *fused) : *fused};
   const std::int64_t rows = round_up(ceil_div(shape.queries, kMostBlocks), kBlockRows);
   if (!attention.causal || attention.wanted || shape.queries < 2 * rows || shape.past > shape.queries)
     return attend_at_once(lowering, attention, masked);

@@ -41,7 +41,7 @@ inline Operand optional_operand(std::string_view name, std::string_view summary)
   return {.name = name, .summary = summary, .optional = true};
 }
 inline std::vector<std::string_view> attention_variants() {
-  return {"matmul_tiled", "matmul_stream", "normalize_rows"};
+  return {"attention_tiled", "matmul_tiled", "matmul_stream", "normalize_rows"};
 }
 
 /// How far the scores have come, as ONNX's `qk_matmul_output_mode` counts.

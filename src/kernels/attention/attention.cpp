@@ -1,0 +1,196 @@
+#include "kernels/attention/attention.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/fail.hpp"
+#include "core/shape.hpp"
+#include "kernels/map/sources.hpp"
+#include "kernels/matmul/factor.hpp"
+
+namespace wgops::kernels {
+namespace {
+
+constexpr std::string_view kAttentionVariant = "attention_tiled";
+/// An invocation holds its share of a row of the result in registers.
+constexpr std::int64_t kMostValueSize = 256;
+/// Up to so many keys, one dispatch beats three even if it leaves most of the GPU idle.
+constexpr std::int64_t kFewKeys = 512;
+/// With more keys, fewer queries than this would leave a tile nothing to reuse,
+constexpr std::int64_t kLeastQueries = 16;
+/// and fewer workgroups than this would take too long each.
+constexpr std::int64_t kLeastWorkgroups = 96;
+/// Taller tiles reuse more, and are taken while they give so many workgroups.
+constexpr std::int64_t kAmpleWorkgroups = 512;
+
+/// A workgroup takes `queries` through all the keys, `keys` at a time. Its invocations lie `across` to a
+/// block of `block` queries, and share out that block's keys and the columns of its result in groups of four.
+struct AttentionTiling {
+  std::int64_t queries = 32;
+  std::int64_t keys = 64;
+  std::int64_t block = 4;
+  std::int64_t across = 8;
+  std::int64_t depth = 16;  ///< of the keys' elements, or of the values' rows, that are staged at a time
+  std::int64_t size = 0;
+  std::int64_t value_size = 0;
+
+  std::int64_t threads() const { return queries / block * across; }
+  std::int64_t columns() const { return round_up(value_size, 4 * across); }
+  std::int64_t buffer() const { return depth * (std::max(keys, columns()) / 4 + 1); }
+  /// Of the queries, the weights, the rows' maxima and two buffers. Each line has one of padding.
+  std::int64_t vectors() const {
+    return (round_up(size, depth) + keys) * (queries / 4 + 1) + queries / 4 * across + 2 * buffer();
+  }
+};
+
+std::optional<AttentionTiling> attention_tiling(const Planner& planner, const Attention& problem) {
+  AttentionTiling tiling{.size = problem.keys.space.back(), .value_size = problem.values.space.back()};
+  const std::int64_t queries = problem.queries.rows();
+  const bool tall = planner.prepared() &&
+                    problem.queries.batch() * ceil_div(queries, 64) >= kAmpleWorkgroups &&
+                    8 * round_up(queries, 64) <= 9 * round_up(queries, 32);
+  tiling.queries = planner.tunable("QUERIES", tall ? 64 : 32);
+  tiling.across = planner.tunable("ACROSS", tiling.value_size > 96 ? 16 : 8);
+  tiling.keys = std::max(planner.tunable("KEYS", tiling.keys), 4 * tiling.across);
+  tiling.block = planner.tunable("QUERY_BLOCK", tiling.block);
+  tiling.depth = planner.tunable("STAGED", tiling.depth);
+  while (16 * tiling.vectors() > planner.limits().max_workgroup_bytes ||
+         tiling.threads() > planner.workgroup_size(256)) {
+    if (tiling.depth > 8) {
+      tiling.depth /= 2;
+    } else if (tiling.queries > 32) {
+      tiling.queries /= 2;
+    } else if (tiling.keys > 4 * tiling.across) {
+      tiling.keys /= 2;
+    } else {
+      return {};
+    }
+  }
+  return tiling;
+}
+
+Axes axes_between(std::size_t begin, std::size_t end) {
+  Axes axes(end - begin);
+  std::iota(axes.begin(), axes.end(), begin);
+  return axes;
+}
+
+/// The queries and the keys are summed along their rows, and the values across theirs.
+Key declare_matrices(DispatchBuilder& builder, const std::string& name, const Matrices& matrices,
+                     bool transposed, std::int64_t tile, const AttentionTiling& tiling) {
+  const std::size_t last = matrices.space.size() - 1;
+  Roles roles{.batch = axes_between(0, matrices.batch_axes),
+              .rows = axes_between(matrices.batch_axes, last),
+              .depth = {last}};
+  if (transposed) std::swap(roles.rows, roles.depth);
+  const Factor factor{matrices.view};
+  const Planner& planner = builder.planner();
+  // In a plain call, nothing may depend on the length of a sentence.
+  const bool any_size = !planner.prepared() && matrices.view.strides[last] != matrices.view.element_bytes();
+  Loading loading(planner, factor, matrices.space, roles, roles.rows, any_size);
+  loading.spread = false;
+  return declare_factor(builder, name, loading, roles, {tile, tiling.depth, tiling.threads(), transposed});
+}
+
+/// What every chunk of four results' address is a multiple of, or 0 if they must be stored singly.
+std::int64_t result_alignment(const Epilogue& epilogue) {
+  const auto [run, alignment] = run_along({epilogue.output}, epilogue.space(), {epilogue.space().size() - 1});
+  return run == 4 && alignment >= 4 ? alignment : 0;
+}
+
+/// Gives it a last axis that is a row of the result.
+bool align_to_rows(const Attention& problem, Epilogue& epilogue) {
+  return epilogue.align(problem.result()) && epilogue.space().back() == problem.result().back();
+}
+
+void dispatch_attention(Planner& planner, const Attention& problem, const Epilogue& epilogue) {
+  planner.choose(fmt::format("attention, {}", dtype_name(problem.keys.view.dtype)),
+                 {{kAttentionVariant, "the scores stay on the chip"}});
+  const std::optional<AttentionTiling> tiling = attention_tiling(planner, problem);
+  if (!tiling) fail<Unsupported>("{} does not fit a workgroup with these tunables", kAttentionVariant);
+  const Shape result = problem.result();
+  const std::int64_t keys = problem.keys.rows();
+  const Weighting& weighting = problem.weighting;
+  const std::int64_t seen =
+      weighting.causal_period > 0 ? std::min(weighting.past + (weighting.causal_period + 1) / 2, keys) : keys;
+  planner.stage().flops = 2 * result[0] * result[1] * seen * (tiling->size + tiling->value_size);
+
+  DispatchBuilder builder(planner, "attention/attention.wgsl", epilogue.output.slot, planner.bakes());
+  builder.library("floats");
+  const Key query = declare_matrices(builder, "query", problem.queries, false, tiling->queries, *tiling);
+  const Key key = declare_matrices(builder, "key", problem.keys, false, tiling->keys, *tiling);
+  const Key value = declare_matrices(builder, "value", problem.values, true, tiling->columns(), *tiling);
+  const Key scores = declare_function_at(builder, "scored", problem.scores,
+                                         {4, planner.prepared() && keys % 4 == 0 ? 0 : kAnyStart},
+                                         {keys, result[1], result[0]});
+  const std::int64_t alignment = result_alignment(epilogue);
+  const std::int64_t origin =
+      declare_epilogue(builder, epilogue, DType::float32, {alignment > 0 ? 4 : 1},
+                       std::max<std::int64_t>(alignment, 4), {result[2], result[1], result[0]});
+  declare_places(builder, "output_row", {origin}, epilogue.space(),
+                 axes_between(0, epilogue.space().size() - 1), std::vector{epilogue.output});
+  builder.parameter("output_step", epilogue.output.strides.back());
+  builder.divisor("period", std::max<std::int64_t>(weighting.causal_period, 1), Dividend::any);
+  builder.parameter("past", weighting.past);
+  // The last queries see the most keys, so they start first.
+  const std::int64_t tiles = ceil_div(result[1], tiling->queries);
+  builder.index_map("tile_of", {0, (tiles - 1) * tiling->queries},
+                    {{result[0], {1, 0}}, {tiles, {0, -tiling->queries}}}, Dividend::any);
+  builder.set({{"factors", std::vector{query, key, value}},
+               {"scores", scores},
+               {"causal", weighting.causal_period > 0},
+               {"nan_to_zero", weighting.nan_to_zero},
+               {"tile_depth", tiling->depth},
+               {"points", 1},
+               {"block_rows", tiling->block},
+               {"across", tiling->across},
+               {"query_depth", round_up(tiling->size, tiling->depth)},
+               {"buffer", tiling->buffer()},
+               {"vectors", tiling->vectors()}});
+  builder.finish(result[0] * tiles, tiling->threads());
+}
+
+}  // namespace
+
+std::int64_t Matrices::batch() const { return extent_of(space, axes_between(0, batch_axes)); }
+
+std::int64_t Matrices::rows() const { return volume(space) / (batch() * space.back()); }
+
+bool attention_pays(const Planner& planner, const Attention& problem) {
+  const auto fits = [&](const Matrices& matrices) {
+    return planner.fits(matrices.view.slot, reach(matrices.view, matrices.space));
+  };
+  const Shape result = problem.result();
+  const std::optional<AttentionTiling> tiling = attention_tiling(planner, problem);
+  if (!tiling || result[2] == 1 || result[2] > kMostValueSize || !fits(problem.queries) ||
+      !fits(problem.keys) || !fits(problem.values) || axis_to_cut(planner, problem.scores) ||
+      volume(result) * 4 + planner.window_slack() > planner.binding_bytes() ||
+      Sources(planner, problem.scores.leaves).bindings() + 4 > planner.limits().max_storage_buffers)
+    return false;
+  if (!planner.asked_variant().empty()) return planner.asked_variant() == kAttentionVariant;
+  return problem.keys.rows() <= kFewKeys ||
+         (result[1] >= kLeastQueries && result[0] * ceil_div(result[1], tiling->queries) >= kLeastWorkgroups);
+}
+
+bool attention_takes(const Planner& planner, const Attention& problem, Epilogue epilogue) {
+  return align_to_rows(problem, epilogue) && !axis_to_cut(planner, epilogue) &&
+         (planner.has_native(epilogue.output.dtype) || result_alignment(epilogue) > 0) &&
+         has_bindings_for(planner, epilogue, 3 + Sources(planner, problem.scores.leaves).bindings());
+}
+
+void plan_attention(Planner& planner, const Attention& problem, Epilogue epilogue) {
+  const auto& [queries, keys, values, scores, weighting] = problem;
+  const auto& [causal_period, past, nan_to_zero] = weighting;
+  Signature signature;
+  signature.add(kAttentionVariant, scores, causal_period, past, nan_to_zero, epilogue);
+  for (const Matrices* matrices : {&queries, &keys, &values}) {
+    const auto& [view, space, batch_axes] = *matrices;
+    signature.add(view, space, batch_axes);
+  }
+  planner.plan_once(std::move(signature), [&] {
+    align_to_rows(problem, epilogue);
+    dispatch_attention(planner, problem, epilogue);
+  });
+}
+
+}  // namespace wgops::kernels
