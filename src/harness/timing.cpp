@@ -144,7 +144,11 @@ Timing Timer::time_copy(std::uint64_t bytes) {
 }
 
 Limit Timer::limit(std::uint64_t bytes, double flops) {
-  return {time_copy(bytes), flops > 0 ? flops / peak().flops_per_microsecond + peak().empty_dispatch : 0};
+  if (flops == 0) return {time_copy(bytes)};
+  // A GPU can take seconds to reach its clocks, and a peak from before that would flatter every later case.
+  if (peak_ && !device_.info().software)
+    peak_->flops_per_microsecond = std::max(peak_->flops_per_microsecond, time_multiply_adds());
+  return {time_copy(bytes), flops / peak().flops_per_microsecond + peak().empty_dispatch};
 }
 
 double Timer::estimate_limit(std::uint64_t bytes, double flops) {
@@ -175,14 +179,18 @@ const Timer::Peak& Timer::peak() {
     return std::vector{runtime::prepare_plan(device_, std::move(plan), {}, output)};
   };
   std::int64_t workgroups = 16;
-  std::vector<Prepared> calls = prepare(kernels::plan_multiply_adds(workgroups, target));
-  rough_time(calls);  // some drivers compile at the first run
+  multiply_adds_ = prepare(kernels::plan_multiply_adds(workgroups, target));
+  rough_time(multiply_adds_);  // some drivers compile at the first run
   if (!device_.info().software) raise_clocks();
-  while (rough_time(calls) < kPeakMicroseconds && workgroups < kMaxPeakWorkgroups)
-    calls = prepare(kernels::plan_multiply_adds(workgroups *= 2, target));
-  const auto flops = static_cast<double>(runtime::plan_of(calls[0]).stages[0].flops);
-  return peak_.emplace(Peak{flops / time(calls).microseconds,
-                            time(prepare(kernels::plan_empty_dispatch(target))).microseconds});
+  while (rough_time(multiply_adds_) < kPeakMicroseconds && workgroups < kMaxPeakWorkgroups)
+    multiply_adds_ = prepare(kernels::plan_multiply_adds(workgroups *= 2, target));
+  return peak_.emplace(
+      Peak{time_multiply_adds(), time(prepare(kernels::plan_empty_dispatch(target))).microseconds});
+}
+
+double Timer::time_multiply_adds() {
+  return static_cast<double>(runtime::plan_of(multiply_adds_[0]).stages[0].flops) /
+         time(multiply_adds_).microseconds;
 }
 
 Timing Timer::time_copy_of(std::uint64_t length) {

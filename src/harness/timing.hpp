@@ -83,11 +83,14 @@ class Timer {
   };
   /// Measured at its first use.
   const Peak& peak();
+  /// In FLOPs a microsecond.
+  double time_multiply_adds();
 
   Device device_;
   Noise noise_;
   std::map<std::uint64_t, Timing> copies_;  ///< by length
   std::optional<Peak> peak_;
+  std::vector<Prepared> multiply_adds_;
   std::vector<Prepared> probe_;
   double fastest_probe_ = std::numeric_limits<double>::infinity();
 };

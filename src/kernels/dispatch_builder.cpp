@@ -98,9 +98,9 @@ std::int64_t DispatchBuilder::reader(std::string_view name, const View& view, By
   return bind(name, view.slot, range, vector_type(load_bytes));
 }
 
-std::int64_t DispatchBuilder::float_reader(std::string_view name, const View& view, ByteRange range) {
-  const bool native =
-      planner_.has_native(view.dtype) && view.dtype == DType::float16 && planner_.tunable("ORDER", 1) == 1;
+std::int64_t DispatchBuilder::float_reader(std::string_view name, const View& view, ByteRange range,
+                                           bool in_words) {
+  const bool native = !in_words && view.dtype == DType::float16 && planner_.has_native(view.dtype);
   formats({dtype_name(view.dtype)});
   float_readers_.push({{"name", name},
                        {"format", dtype_name(view.dtype)},

@@ -67,7 +67,8 @@ class DispatchBuilder {
 
   /// Binds as `bind` does, for loads of single floats. Declares `name_hold(address)`, which gives a
   /// `name_Held`, and `name_value(held)`, an f32. They are apart so that a load can be in flight for a while.
-  std::int64_t float_reader(std::string_view name, const View& view, ByteRange range);
+  /// `in_words` keeps a compiler from packing two f16 into a register, for which it would wait for them.
+  std::int64_t float_reader(std::string_view name, const View& view, ByteRange range, bool in_words = false);
 
   /// Declares `p_name()`: a u32, or a vector of up to four. Values wrap, as the shader's arithmetic does.
   void parameter(std::string_view name, std::span<const std::int64_t> values);

@@ -20,7 +20,6 @@ const std::vector<Variant>& all_variants() {
     const Ints tile_sides{8, 16, 24, 32, 40, 48, 64, 80, 96, 128, 256};
     const std::vector<Tunable> tiles{size,
                                      bake,
-                                     order,
                                      {"TILE_ROWS", tile_sides},
                                      {"TILE_COLUMNS", tile_sides},
                                      {"BLOCK_ROWS", {4, 8, 16}},

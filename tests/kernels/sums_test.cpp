@@ -48,10 +48,10 @@ void give_hard_values(cases::Case& test, std::string_view op, Random& random) {
 /// How often each variant has run with its tunables forced.
 class Turns {
  public:
-  Turns(const std::vector<const ops::Operator*>& operators, std::string_view prefix) {
+  Turns(const std::vector<const ops::Operator*>& operators, std::string only) : only_(std::move(only)) {
     for (const ops::Operator* op : operators) {
       for (const std::string_view variant : op->variants) {
-        if (variant.starts_with(prefix)) counts_[std::string(variant)];
+        if (only_.empty() || variant == only_) counts_[std::string(variant)];
       }
     }
   }
@@ -70,6 +70,7 @@ class Turns {
       std::ranges::copy_if(stage.applicable, std::back_inserter(applicable),
                            [&](const std::string& variant) { return counts_.contains(variant); });
     }
+    if (!only_.empty()) applicable = {only_};
     if (applicable.empty()) return {};
     KernelChoice choice{
         std::ranges::max(applicable, {}, [&](const std::string& variant) { return left(variant); })};
@@ -93,6 +94,7 @@ class Turns {
   void count(const std::string& variant) { ++counts_.at(variant); }
 
  private:
+  std::string only_;
   std::map<std::string, std::int64_t> counts_;
 };
 
@@ -119,9 +121,9 @@ std::string run_somewhere(const Device& gpu, std::size_t machine, const cases::C
   return harness::test_case(gpu, test, settings).message;
 }
 
-/// Tests the operators for whose name `belongs` holds, and forces those of their variants that start with
-/// `prefix`.
-void check_family(bool (*belongs)(std::string_view), std::string_view prefix = "") {
+/// Tests the operators for whose name `belongs` holds. It forces all their variants, or `only` one where the
+/// others belong to other families.
+void check_family(bool (*belongs)(std::string_view), const std::string& only = "") {
   const std::vector<Device> devices{
       Device(), Device({.limits = Limits{}, .optional_features = false}),
       Device({.limits = Limits{.max_binding_bytes = 4096, .max_workgroups = 24}}), Device()};
@@ -130,7 +132,7 @@ void check_family(bool (*belongs)(std::string_view), std::string_view prefix = "
   std::ranges::copy_if(ops::all_operators(), std::back_inserter(operators),
                        [&](const ops::Operator* op) { return belongs(op->name()); });
   REQUIRE_FALSE(operators.empty());
-  Turns turns(operators, prefix);
+  Turns turns(operators, only);
 
   const std::int64_t rounds = std::max<std::int64_t>(setting("WGOPS_ROUNDS", 24) / 3, std::ssize(operators));
   const std::int64_t seed = setting("WGOPS_SEED", 1);
@@ -171,6 +173,27 @@ TEST_CASE("random products agree with the reference") {
   check_family([](std::string_view op) { return is_one_of(op, {"MatMul", "Gemm"}); });
 }
 
+TEST_CASE("tiles of odd widths load aligned factors") {
+  const Device gpu;
+  for (const DType dtype : {DType::float32, DType::float16}) {
+    for (const std::int64_t side : {24, 40, 48, 80, 96}) {
+      for (const bool wide : {false, true}) {
+        cases::Case test = cases::make_case("tiles", {.op = "Gemm",
+                                                      .inputs = {{dtype, {200, 64}}, {dtype, {200, 64}}},
+                                                      .attributes = {{"transB", 1}}});
+        test.kernel = {"matmul_tiled",
+                       {{"TILE_ROWS", wide ? side : 128},
+                        {"TILE_COLUMNS", wide ? 128 : side},
+                        {"BLOCK_ROWS", 8},
+                        {"BLOCK_COLUMNS", side < 48 ? 4 : 8},
+                        {"TILE_DEPTH", 16},
+                        {"SLICES", 1}}};
+        CHECK(run_placed(gpu, test, {.prepared = true}) == "");
+      }
+    }
+  }
+}
+
 TEST_CASE("random reductions agree with the reference") {
   check_family([](std::string_view op) {
     return op.starts_with("Reduce") || op.starts_with("Arg") || op.starts_with("Global") || op == "CumSum";
@@ -192,7 +215,7 @@ TEST_CASE("random pools agree with the reference") {
 }
 
 TEST_CASE("random attentions agree with the reference") {
-  check_family([](std::string_view op) { return op.ends_with("Attention"); }, "attention_");
+  check_family([](std::string_view op) { return op.ends_with("Attention"); }, "attention_tiled");
 }
 
 }  // namespace wgops::test

@@ -2,6 +2,7 @@
 #include "passes/passes.hpp"
 
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 
 #include <numbers>
 
@@ -48,10 +49,11 @@ class Builder {
   }
 
   /// The operators that are left to run, once the results have been checked against the reference.
-  Names packed(const Names& outputs) const {
+  Names packed(const Names& outputs, const harness::TestSettings& settings = {}) const {
     static const Device gpu;
     const auto original = std::make_shared<const graph::Network>(network(outputs));
-    const harness::Outcome outcome = harness::test_case(gpu, cases::make_case("passes", request_, 1, original));
+    const harness::Outcome outcome =
+        harness::test_case(gpu, cases::make_case("passes", request_, 1, original), settings);
     CHECKED_ELSE(outcome.passed()) FAIL_CHECK(outcome.message);
     const passes::Packed result = passes::pack(*original);
     Names names;
@@ -107,21 +109,25 @@ TEST_CASE("recognise_norms finds LayerNorm and RMSNorm in each spelling") {
   const std::string centered = g("Sub", {x, g("ReduceMean", {x}, kLastAxis)});
   const std::string variance = radicand(g("Pow", {centered, g.number(2)}), kLastAxis);
   const std::string mean_square = radicand(g("Mul", {x, x}), kLastAxis);
-  for (const std::string& y : {g("Div", {centered, g("Sqrt", {variance})}), g("Mul", {g("Pow", {variance, g.number(-0.5)}), centered}),
+  for (const std::string& y : {g("Div", {centered, g("Sqrt", {variance})}),
+                               g("Mul", {g("Pow", {variance, g.number(-0.5)}), centered}),
                                g("Mul", {x, g("Reciprocal", {g("Sqrt", {mean_square})})}),
                                g("Mul", {g("Div", {g.number(1), g("Sqrt", {mean_square})}), x})}) {
     CHECK(g.packed({y}) == Names{"Normalization"});
     CHECK(g.kernels({g("Add", {g("Mul", {y, g.weights({40})}), g.weights({40})})}) == 1);
   }
   const std::string other_axis = radicand(g("Mul", {centered, centered}), {{"axes", Ints{0}}});
-  CHECK(g.packed({g("Div", {centered, g("Sqrt", {other_axis})})}) == Names{"ReduceMean", "Sub", "Normalization"});
+  CHECK(g.packed({g("Div", {centered, g("Sqrt", {other_axis})})}) ==
+        Names{"ReduceMean", "Sub", "Normalization"});
   CHECK(g.packed({g("Div", {x, g("Sqrt", {variance})})}).back() == "Div");
 }
 
 TEST_CASE("recognise_gelu takes the factors in any order, and no other constants") {
   Builder g;
   const std::string x = g("Mul", {g.input({7, 9}), g.number(3)});
-  const auto gate = [&](double root) { return g("Add", {g("Erf", {g("Div", {x, g.number(root)})}), g.number(1)}); };
+  const auto gate = [&](double root) {
+    return g("Add", {g("Erf", {g("Div", {x, g.number(root)})}), g.number(1)});
+  };
   const std::string half = g.number(0.5);
   CHECK(g.packed({g("Mul", {g("Mul", {x, gate(std::numbers::sqrt2)}), half})}) == Names{"Mul", "Gelu"});
   CHECK(g.packed({g("Mul", {g("Mul", {half, x}), gate(std::numbers::sqrt2)})}) == Names{"Mul", "Gelu"});
@@ -141,7 +147,8 @@ TEST_CASE("join_products makes one product of three, whether or not each has a b
 TEST_CASE("fold_batch_norm and reorder_filters leave a convolution one kernel") {
   Builder g;
   const std::string conv = g("Conv", {g.input({2, 5, 9, 7}), g.weights({24, 5, 3, 3}), g.weights({24})});
-  const std::string y = g("BatchNormalization", {conv, g.weights({24}), g.weights({24}), g.weights({24}), g.weights({24})});
+  const std::string y =
+      g("BatchNormalization", {conv, g.weights({24}), g.weights({24}), g.weights({24}), g.weights({24})});
   CHECK(g.packed({y}) == Names{"Transpose", "Conv", "Identity"});
   CHECK(g.kernels({g("Relu", {y})}) == 1);
   CHECK(g.packed({y, conv}).back() == "BatchNormalization");
@@ -152,7 +159,8 @@ TEST_CASE("extract_weights computes large constants once, but none that would gr
   const std::string x = g.input({64, 600});
   const std::string table = g.weights({64, 600});
   CHECK(g.packed({g("Add", {x, g("Sqrt", {g("Mul", {table, table})})})}) == Names{"Add"});
-  CHECK(g.packed({g("Add", {x, g("Expand", {g.weights({600})}, {{"shape", Ints{64, 600}}})})}) == Names{"Expand", "Add"});
+  CHECK(g.packed({g("Add", {x, g("Expand", {g.weights({600})}, {{"shape", Ints{64, 600}}})})}) ==
+        Names{"Expand", "Add"});
   const passes::Packed packed = passes::pack(g.network({g("Add", {x, table})}));
   CHECK(packed.network.constants.empty());
   CHECK(packed.copied.size() == 1);
@@ -171,20 +179,90 @@ TEST_CASE("attention's head Transposes cost no kernel") {
   Builder g;
   const std::string x = g.input({2, 12, 32});
   const auto heads = [&](const Ints& perm) {
-    return g("Transpose", {g("Reshape", {g("MatMul", {x, g.weights({32, 32})})}, {{"shape", Ints{2, 12, 4, 8}}})}, {{"perm", perm}});
+    return g("Transpose",
+             {g("Reshape", {g("MatMul", {x, g.weights({32, 32})})}, {{"shape", Ints{2, 12, 4, 8}}})},
+             {{"perm", perm}});
   };
-  const std::string scores = g("Mul", {g("MatMul", {heads({0, 2, 1, 3}), heads({0, 2, 3, 1})}), g.number(1e-3)});
+  const std::string scores =
+      g("Mul", {g("MatMul", {heads({0, 2, 1, 3}), heads({0, 2, 3, 1})}), g.number(1e-3)});
   const std::string mixed = g("MatMul", {g("Softmax", {scores}), heads({0, 2, 1, 3})});
-  const std::string y = g("Reshape", {g("Transpose", {mixed}, {{"perm", Ints{0, 2, 1, 3}}})}, {{"shape", Ints{2, 12, 32}}});
+  const std::string y =
+      g("Reshape", {g("Transpose", {mixed}, {{"perm", Ints{0, 2, 1, 3}}})}, {{"shape", Ints{2, 12, 32}}});
   g.packed({y});
   CHECK(g.kernels({y}) == 4);
+}
+
+TEST_CASE("spelled-out attention is one node, whose kernel takes any scale and mask") {
+  const auto mask = GENERATE(as<std::string>(), "none", "added", "selecting", "selecting, with NaN made 0");
+  const auto dtype = GENERATE(as<std::string>(), "float32", "float16");
+  const bool unprepared = GENERATE(false, true);
+  CAPTURE(mask, dtype, unprepared);
+  Builder g;
+  const auto typed = [&](const std::string& x) { return g("Cast", {x}, {{"to", dtype}}); };
+  const auto heads = [&](std::int64_t tokens, std::int64_t size, const Ints& perm) {
+    return g("Transpose", {typed(g.input({2, tokens, 3, size}))}, {{"perm", perm}});
+  };
+  const std::string q = g("Mul", {heads(37, 20, {0, 2, 1, 3}), typed(g.number(0.5))});
+  std::string scores = g("Div", {g("MatMul", {q, heads(71, 20, {0, 2, 3, 1})}), typed(g.number(2))});
+  const bool guarded = mask.ends_with("0");
+  if (mask == "added") scores = g("Add", {scores, typed(g.input({2, 1, 1, 71}))});
+  if (mask.starts_with("selecting")) {
+    // About half the rows are masked whole.
+    const std::string seen = g("Greater", {g.input({2, 1, 37, 1}), g.number(0)});
+    scores = g("Where", {seen, scores, typed(g.number(guarded ? -HUGE_VAL : -65504))});
+  }
+  std::string weights = g("Softmax", {scores});
+  if (guarded) weights = g("Where", {g("IsNaN", {weights}), typed(g.number(0)), weights});
+  const std::string y =
+      g("Transpose", {g("MatMul", {weights, heads(71, 22, {0, 2, 1, 3})})}, {{"perm", Ints{0, 2, 1, 3}}});
+  const Names nodes = g.packed({y}, {.kernel = {"attention_tiled"}, .unprepared = unprepared});
+  CHECK(std::ranges::count(nodes, "Attention") == 1);
+  CHECK(std::ranges::count(nodes, "Softmax") == 0);
+  g.packed({y}, {.unprepared = unprepared});
+}
+
+TEST_CASE("a Softmax that has other readers stays, and one along another axis keeps its meaning") {
+  Builder g;
+  const std::string scores = g("MatMul", {g.input({3, 9, 8}), g.input({3, 8, 9})});
+  const std::string v = g.input({3, 9, 4});
+  const std::string weights = g("Softmax", {scores});
+  CHECK(g.packed({g("MatMul", {weights, v}), weights}) == Names{"MatMul", "Softmax", "MatMul"});
+  g.packed({g("MatMul", {g("Softmax", {scores}, {{"axis", 1}}), v})});
+}
+
+TEST_CASE("equal layers are planned once, each on its own weights and temporaries") {
+  Builder g;
+  std::string x = g.input({5, 256});
+  for (int layer = 0; layer < 4; ++layer)
+    x = g("Softmax", {g("Mul", {g("MatMul", {x, g.weights({256, 256})}), g.number(0.25)})});
+  g.packed({x}, {.kernel = {"matmul_split"}});
+  const kernels::Plan plan =
+      make_plan(passes::pack(g.network({x})).network, {.inputs = {{DType::float32, {5, 256}}}}, {});
+  REQUIRE(plan.dispatches.size() == 8);
+  CHECK(plan.dispatches[2].shader_key == plan.dispatches[4].shader_key);
+  CHECK(plan.dispatches[2].bindings[1].slot != plan.dispatches[4].bindings[1].slot);
+}
+
+TEST_CASE("Winograd's kernel serves channels-last layers with their bias and residual") {
+  const auto dtype = GENERATE(as<std::string>(), "float32", "float16");
+  Builder g;
+  const auto typed = [&](const std::string& x) { return g("Cast", {x}, {{"to", dtype}}); };
+  const auto layer = [&](const std::string& x, std::int64_t dilation) {
+    return g("Conv",
+             {x, typed(g("Mul", {g.weights({16, 16, 3, 3}), g.number(0.01)})), typed(g.weights({16}))},
+             {{"pads", Ints(4, dilation)}, {"dilations", Ints(2, dilation)}});
+  };
+  const std::string x = g("Relu", {layer(typed(g.input({2, 16, 13, 11})), 1)});
+  g.packed({layer(g("Add", {layer(x, 2), x}), 1)}, {.kernel = {"matmul_winograd"}});
 }
 
 TEST_CASE("a Pad before a convolution and a Concat after it cost no kernel") {
   Builder g;
   const std::string x = g("Relu", {g("Conv", {g.input({2, 3, 10, 9}), g.weights({12, 3, 1, 1})})});
   const std::string padded = g("Pad", {x}, {{"pads", Ints{0, 0, 1, 2, 0, 0, 1, 0}}});
-  const std::string joined = g("Concat", {g("Conv", {padded, g.weights({16, 12, 3, 3})}), g("Conv", {x, g.weights({12, 12, 1, 1})})}, {{"axis", 1}});
+  const std::string joined =
+      g("Concat", {g("Conv", {padded, g.weights({16, 12, 3, 3})}), g("Conv", {x, g.weights({12, 12, 1, 1})})},
+        {{"axis", 1}});
   const std::string y = g("Conv", {joined, g.weights({12, 28, 1, 1})});
   g.packed({y});
   CHECK(g.kernels({y}) == 4);

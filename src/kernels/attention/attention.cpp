@@ -14,14 +14,15 @@ namespace {
 constexpr std::string_view kAttentionVariant = "attention_tiled";
 /// An invocation holds its share of a row of the result in registers.
 constexpr std::int64_t kMostValueSize = 256;
-/// Up to so many keys, one dispatch beats three even if it leaves most of the GPU idle.
-constexpr std::int64_t kFewKeys = 512;
-/// With more keys, fewer queries than this would leave a tile nothing to reuse,
+constexpr std::int64_t kAttentionThreads = 128;
+/// Fewer queries would leave a tile nothing to reuse, and fewer in all the batches would leave the GPU idle.
 constexpr std::int64_t kLeastQueries = 16;
-/// and fewer workgroups than this would take too long each.
-constexpr std::int64_t kLeastWorkgroups = 96;
-/// Taller tiles reuse more, and are taken while they give so many workgroups.
-constexpr std::int64_t kAmpleWorkgroups = 512;
+constexpr std::int64_t kLeastRows = 3072;
+/// Two products have larger blocks of sums, and are the faster unless causality halves the work of narrow
+/// heads,
+constexpr std::int64_t kMostCausalSize = 96;
+/// or the scores would take this many bytes.
+constexpr std::int64_t kMostScoreBytes = std::int64_t{256} << 20;
 
 /// A workgroup takes `queries` through all the keys, `keys` at a time. Its invocations lie `across` to a
 /// block of `block` queries, and share out that block's keys and the columns of its result in groups of four.
@@ -36,21 +37,18 @@ struct AttentionTiling {
 
   std::int64_t threads() const { return queries / block * across; }
   std::int64_t columns() const { return round_up(value_size, 4 * across); }
-  std::int64_t buffer() const { return depth * (std::max(keys, columns()) / 4 + 1); }
-  /// Of the queries, the weights, the rows' maxima and two buffers. Each line has one of padding.
+  /// Of the weights, the rows' maxima, and either the queries and the keys or the values. Each line has one
+  /// of padding.
   std::int64_t vectors() const {
-    return (round_up(size, depth) + keys) * (queries / 4 + 1) + queries / 4 * across + 2 * buffer();
+    return keys * (queries / 4 + 1) + queries / 4 * across +
+           depth * (std::max(queries + keys + 4, columns()) / 4 + 1);
   }
 };
 
 std::optional<AttentionTiling> attention_tiling(const Planner& planner, const Attention& problem) {
   AttentionTiling tiling{.size = problem.keys.space.back(), .value_size = problem.values.space.back()};
-  const std::int64_t queries = problem.queries.rows();
-  const bool tall = planner.prepared() &&
-                    problem.queries.batch() * ceil_div(queries, 64) >= kAmpleWorkgroups &&
-                    8 * round_up(queries, 64) <= 9 * round_up(queries, 32);
-  tiling.queries = planner.tunable("QUERIES", tall ? 64 : 32);
-  tiling.across = planner.tunable("ACROSS", tiling.value_size > 96 ? 16 : 8);
+  tiling.across = planner.tunable("ACROSS", tiling.value_size > 32 ? 16 : 8);
+  tiling.queries = planner.tunable("QUERIES", kAttentionThreads / tiling.across * tiling.block);
   tiling.keys = std::max(planner.tunable("KEYS", tiling.keys), 4 * tiling.across);
   tiling.block = planner.tunable("QUERY_BLOCK", tiling.block);
   tiling.depth = planner.tunable("STAGED", tiling.depth);
@@ -144,8 +142,6 @@ void dispatch_attention(Planner& planner, const Attention& problem, const Epilog
                {"points", 1},
                {"block_rows", tiling->block},
                {"across", tiling->across},
-               {"query_depth", round_up(tiling->size, tiling->depth)},
-               {"buffer", tiling->buffer()},
                {"vectors", tiling->vectors()}});
   builder.finish(result[0] * tiles, tiling->threads());
 }
@@ -156,20 +152,24 @@ std::int64_t Matrices::batch() const { return extent_of(space, axes_between(0, b
 
 std::int64_t Matrices::rows() const { return volume(space) / (batch() * space.back()); }
 
-bool attention_pays(const Planner& planner, const Attention& problem) {
+bool attention_pays(const Planner& planner, const Shape& scores, std::int64_t value_size,
+                    const Weighting& weighting) {
+  if (scores[2] == 1 || value_size == 1 || value_size > kMostValueSize || planner.tunable("FUSE", 1) == 0)
+    return false;
+  if (!planner.asked_variant().empty()) return planner.asked_variant() == kAttentionVariant;
+  const bool halved = weighting.causal_period > weighting.past && value_size <= kMostCausalSize;
+  return scores[1] >= kLeastQueries && scores[0] * scores[1] >= kLeastRows &&
+         (halved || 4 * volume(scores) > kMostScoreBytes);
+}
+
+bool attention_fits(const Planner& planner, const Attention& problem) {
   const auto fits = [&](const Matrices& matrices) {
     return planner.fits(matrices.view.slot, reach(matrices.view, matrices.space));
   };
-  const Shape result = problem.result();
-  const std::optional<AttentionTiling> tiling = attention_tiling(planner, problem);
-  if (!tiling || result[2] == 1 || result[2] > kMostValueSize || !fits(problem.queries) ||
-      !fits(problem.keys) || !fits(problem.values) || axis_to_cut(planner, problem.scores) ||
-      volume(result) * 4 + planner.window_slack() > planner.binding_bytes() ||
-      Sources(planner, problem.scores.leaves).bindings() + 4 > planner.limits().max_storage_buffers)
-    return false;
-  if (!planner.asked_variant().empty()) return planner.asked_variant() == kAttentionVariant;
-  return problem.keys.rows() <= kFewKeys ||
-         (result[1] >= kLeastQueries && result[0] * ceil_div(result[1], tiling->queries) >= kLeastWorkgroups);
+  return attention_tiling(planner, problem) && fits(problem.queries) && fits(problem.keys) &&
+         fits(problem.values) && !axis_to_cut(planner, problem.scores) &&
+         volume(problem.result()) * 4 + planner.window_slack() <= planner.binding_bytes() &&
+         Sources(planner, problem.scores.leaves).bindings() + 4 <= planner.limits().max_storage_buffers;
 }
 
 bool attention_takes(const Planner& planner, const Attention& problem, Epilogue epilogue) {

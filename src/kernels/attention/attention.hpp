@@ -33,8 +33,11 @@ struct Attention {
   Shape result() const { return {queries.batch(), queries.rows(), values.space.back()}; }
 };
 
-/// False where two products and a Softmax are faster, or must serve because an operand passes a binding.
-bool attention_pays(const Planner& planner, const Attention& problem);
+/// False where two products and a Softmax are the faster. `scores` is the batches, the queries and the keys.
+bool attention_pays(const Planner& planner, const Shape& scores, std::int64_t value_size,
+                    const Weighting& weighting);
+/// Whether the operands fit their bindings, and a tile a workgroup.
+bool attention_fits(const Planner& planner, const Attention& problem);
 bool attention_takes(const Planner& planner, const Attention& problem, Epilogue epilogue);
 void plan_attention(Planner& planner, const Attention& problem, Epilogue epilogue);
 

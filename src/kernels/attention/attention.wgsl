@@ -1,4 +1,4 @@
-{# A workgroup holds a tile of queries, and takes them through the keys a tile at a time. The scores stay in
+{# A workgroup takes a tile of queries through the keys a tile at a time. The scores stay in
    registers. Each row keeps the greatest score so far, and its sums are scaled down whenever that grows. The weights
    pass through workgroup memory, since the invocation that makes one is not the only one that needs it. #}
 {% include "common/prelude.wgsl" %}
@@ -29,9 +29,10 @@ var<private> totals: array<vec4f, {{ row_groups }}>;
 {% for f in factors %}
 {% include "matmul/factor.wgsl" %}
 {% endfor %}
-const WEIGHTS = {{ query_depth }}u * QUERY_PITCH;
-const SHARED = WEIGHTS + 4u * KEY_GROUPS * QUERY_PITCH;
-const BUFFERS = SHARED + {{ query_factor.groups }}u * ACROSS;
+// The weights come first.
+const SHARED = 4u * KEY_GROUPS * QUERY_PITCH;
+const BUFFER = SHARED + {{ query_factor.groups }}u * ACROSS;
+const QUERIES = BUFFER + TILE_DEPTH * KEY_PITCH;
 
 {% for target in ["scores", "sums"] %}
   {% set groups = quotient(at(at(factors, loop.index1), "groups"), across) %}
@@ -48,6 +49,11 @@ fn add_to_{{ target }}(a_at: u32, b_at: u32) {
 }
 
 {% endfor %}
+fn load_terms(thread: u32, depth: u32) {
+  key_load(thread, depth);
+  query_load(thread, depth);
+}
+
 // How many keys a query sees.
 fn seen_by(row: u32) -> u32 {
   return {% if causal %}min(p_past() + row - over_period(row) * p_period() + 1u, p_key_lines()){% else %}p_key_lines(){% endif %};
@@ -97,7 +103,7 @@ fn weigh(tile: vec2u, first: u32, x: u32, y: u32) {
   {% for k in range(4 * key_groups) %}
   let weight{{ i }}_{{ k }} = exponential(scores[{{ k * row_groups + i }}], most{{ i }});
   totals[{{ i }}] += weight{{ i }}_{{ k }};
-  staged[WEIGHTS + ({{ k % 4 }}u * KEY_GROUPS + x + {{ quotient(k, 4) }}u * ACROSS) * QUERY_PITCH + y + {{ i }}u * DOWN] = weight{{ i }}_{{ k }};
+  staged[({{ k % 4 }}u * KEY_GROUPS + x + {{ quotient(k, 4) }}u * ACROSS) * QUERY_PITCH + y + {{ i }}u * DOWN] = weight{{ i }}_{{ k }};
   scores[{{ k * row_groups + i }}] = vec4f();
   {% endfor %}
 {% endfor %}
@@ -129,47 +135,42 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
 {% else %}
   let end = seen_by(last);
 {% endif %}
-  key_start(thread, tile.x, 0u);
-  key_load(thread, 0u);
   query_start(thread, tile.x, tile.y);
-{% for step in range(quotient(query_depth, tile_depth)) %}
-  query_load(thread, {{ step }}u * TILE_DEPTH);
-  query_stage(thread, {{ step }}u * TILE_DEPTH * QUERY_PITCH);
-{% endfor %}
+  key_start(thread, tile.x, 0u);
   value_start(thread, tile.x, 0u);
+  load_terms(thread, 0u);
 {% for i in range(row_groups) %}
   greatest[{{ i }}] = vec4f(-0x1.fffffep127f);
 {% endfor %}
 
-  var steps = 0u;
+  // Each step's loads are in flight while the step before is summed.
   for (var first = 0u; first < end; first += 4u * KEY_GROUPS) {
-    for (var depth = 0u; depth < {{ query_depth }}u; depth += TILE_DEPTH) {
-      let base = BUFFERS + steps % 2u * {{ buffer }}u;
-      steps++;
-      key_stage(thread, base);
+    for (var depth = 0u; depth < p_key_terms(); depth += TILE_DEPTH) {
+      key_stage(thread, BUFFER);
+      query_stage(thread, QUERIES);
       workgroupBarrier();
-      if depth + TILE_DEPTH < {{ query_depth }}u { key_load(thread, depth + TILE_DEPTH); } else { value_load(thread, first); }
+      if depth + TILE_DEPTH < p_key_terms() { load_terms(thread, depth + TILE_DEPTH); } else { value_load(thread, first); }
 {% for k in range(tile_depth) %}
-      add_to_scores((depth + {{ k }}u) * QUERY_PITCH + y, base + {{ k }}u * KEY_PITCH + x);
+      add_to_scores(QUERIES + {{ k }}u * QUERY_PITCH + y, BUFFER + {{ k }}u * KEY_PITCH + x);
 {% endfor %}
+      workgroupBarrier();
     }
     weigh(tile, first, x, y);
     let count = min(end - first, 4u * KEY_GROUPS);
     for (var done = 0u; done < count; done += TILE_DEPTH) {
-      let base = BUFFERS + steps % 2u * {{ buffer }}u;
-      steps++;
-      value_stage(thread, base);
+      value_stage(thread, BUFFER);
       workgroupBarrier();
       if done + TILE_DEPTH < count {
         value_load(thread, first + done + TILE_DEPTH);
       } else if first + count < end {
         key_start(thread, tile.x, first + count);
-        key_load(thread, 0u);
+        load_terms(thread, 0u);
       }
-      let weights = WEIGHTS + (done / 4u) % KEY_GROUPS * QUERY_PITCH + y;
+      let weights = done / TILE_DEPTH % (4u * KEY_GROUPS / TILE_DEPTH) * (TILE_DEPTH / 4u) * QUERY_PITCH + y;
 {% for k in range(tile_depth) %}
-      add_to_sums(weights + ({{ k % 4 }}u * KEY_GROUPS + {{ quotient(k, 4) }}u) * QUERY_PITCH, base + {{ k }}u * VALUE_PITCH + x);
+      add_to_sums(weights + ({{ k % 4 }}u * KEY_GROUPS + {{ quotient(k, 4) }}u) * QUERY_PITCH, BUFFER + {{ k }}u * VALUE_PITCH + x);
 {% endfor %}
+      workgroupBarrier();
     }
   }
 

@@ -87,7 +87,7 @@ Key declare_factor(DispatchBuilder& builder, const std::string& name, const Load
   std::vector<View> views{factor.view};
   const ByteRange range = factor.range(space);
   Ints origin{factor.view.offset -
-              (width == 1 ? builder.float_reader(name, factor.view, range)
+              (width == 1 ? builder.float_reader(name, factor.view, range, true)
                           : builder.bind(name, factor.view.slot, range, vector_type(width * size)))};
   Ints extents;
   for (const Bound& bound : factor.bounds) {

@@ -23,7 +23,11 @@ constexpr std::int64_t kStreamedRows = 1;
 /// A tile of a convolution has as many columns at least. With fewer filters in a group, none is staged.
 constexpr std::int64_t kMostDirectFilters = 8;
 /// With more, a tile of a product reuses its loads enough.
-constexpr std::int64_t kMostPatchFilters = 48;
+constexpr std::int64_t kMostPatchFilters = 16;
+/// The direct kernel waits for each load of a longer one, unless it unrolls them.
+constexpr std::int64_t kShortSum = 64;
+/// With fewer, long sums are better split among tiles.
+constexpr std::int64_t kEnoughWindows = 1 << 15;
 /// Winograd's rounding errors keep within a plain sum's bound only where many terms even them out.
 constexpr std::int64_t kLeastPairedDepth = 96;
 /// A pool's window of more taps is shared among invocations, if it has no padding.
@@ -151,14 +155,26 @@ Product for_tiles(Product product) {
   return product;
 }
 
-bool patches_pay(const Product& product, const Epilogue& epilogue, const PatchFit& fit) {
-  // A short window of whole words has few enough loads to take straight from the cache.
-  const bool direct = window_fan(product) == 1 && product.depth() <= 9 &&
-                      product.a.view.element_bytes() == 4 && epilogue.output.element_bytes() == 4;
-  if (direct || !window_reads_in_order(product)) return false;
-  if (window_fan(product) <= kMostDirectFilters) return fit.coverage > 0.4;
-  // A tile of a product would load each input once for every window that holds it.
-  return window_fan(product) <= kMostPatchFilters && fit.overlap >= 9 && fit.coverage > 0.65;
+/// Whether the windows are too few and too long to be one invocation's each.
+bool needs_split(const Product& product) {
+  return product.b && product.depth() > kMostDirectTaps &&
+         volume(product.result()) / window_fan(product) < kEnoughWindows;
+}
+
+bool windows_pay(const Product& product) {
+  const std::int64_t fan = window_fan(product);
+  if (needs_split(product)) return false;
+  return fan == 1 || (fan <= kMostDirectFilters && window_reads_in_order(product) &&
+                      (windows_slide(product) || product.depth() <= kShortSum));
+}
+
+bool patches_pay(const Product& product, const PatchFit& fit) {
+  const std::int64_t fan = window_fan(product);
+  if (!window_reads_in_order(product) || needs_split(product)) return false;
+  if (fan > 1)
+    return fit.overlap && fan <= kMostPatchFilters && fit.coverage > (fan <= kMostDirectFilters ? 0.4 : 0.6);
+  // With one filter, only a long sum repays the staging, or loads that the direct kernel cannot share.
+  return fit.coverage > 0.4 && (product.depth() > kShortSum || (fit.overlap && !windows_slide(product)));
 }
 
 /// The variants that apply, the best first.
@@ -173,7 +189,8 @@ std::vector<Candidate> candidates_for(const Planner& planner, const Product& pro
   if (product.b && is_float(product.a.view.dtype)) {
     const Product tiles = for_tiles(product);
     const ProductSizes sizes = sizes_of(tiles, {});
-    streams = std::min(sizes.rows, sizes.columns) <= kStreamedRows && (streams || !product.windowed);
+    streams = std::min(sizes.rows, sizes.columns) <= kStreamedRows &&
+              (!product.windowed || (streams && volume(product.result()) < kMostDirectTaps));
     if (dense || tiles_can_store(planner, tiles, epilogue, {}))
       offer(true, {"matmul_tiled", "each tile of the result reuses what it loads"});
     const Tiling tiling = choose_tiling(planner, sizes, dense ? std::nullopt : std::optional(false));
@@ -189,14 +206,10 @@ std::vector<Candidate> candidates_for(const Planner& planner, const Product& pro
       offer(pays, {"matmul_winograd", "two outputs of three taps take four products"});
     }
   }
-  if (product.windowed && (dense || windows_can_store(planner, epilogue))) {
-    const std::int64_t fan = window_fan(product);
-    offer(fan == 1 || (fan <= kMostDirectFilters && window_reads_in_order(product)),
-          {"window_direct", "each input meets few filters"});
-  }
+  if (product.windowed && (dense || windows_can_store(planner, epilogue)))
+    offer(windows_pay(product), {"window_direct", "each input meets few filters"});
   if (const auto fit = patch_fit(planner, product); fit && (dense || patches_can_store(planner, epilogue)))
-    offer(patches_pay(product, epilogue, *fit),
-          {"window_patch", "the image is planar, and its windows overlap"});
+    offer(patches_pay(product, *fit), {"window_patch", "the image is planar, and its windows overlap"});
   const bool bounded = !product.a.bounds.empty() || (product.b && !product.b->bounds.empty());
   if (dense && !bounded && product.fold != Fold::arg_max)
     offer(streams, {"matmul_stream", "no element is used twice, or they are integers"});

@@ -39,11 +39,9 @@ struct Summed {
     const auto gathers = [&](const Factor& factor, const Axes& own) {
       return run_along(factor, space, own).first < 4 && run_along(factor, space, roles.depth).first == 1;
     };
-    return {extent_of(space, roles.batch),
-            extent_of(space, roles.rows),
-            extent_of(space, roles.columns),
-            extent_of(space, roles.depth),
-            gathers(product.a, roles.rows) || gathers(*product.b, roles.columns),
+    return {extent_of(space, roles.batch),     extent_of(space, roles.rows),
+            extent_of(space, roles.columns),   extent_of(space, roles.depth),
+            gathers(product.a, roles.rows),    gathers(*product.b, roles.columns),
             roles.points ? kWinogradPoints : 1};
   }
 };

@@ -15,6 +15,11 @@ constexpr std::int64_t kMultiprocessors = 132;
 /// What the estimate counts, in microseconds on an H100. Only their ratios matter on another GPU.
 constexpr double kMultiplyAdd = 1 / (128 * 1900.0);  ///< on one multiprocessor
 constexpr double kStagingWait = 0.15;                ///< for each tile of terms
+constexpr double kGatheringWait = 0.35;              ///< the same where a factor is gathered
+/// Staging an element costs as much as so many multiply-adds more if it is gathered, or if it is one of
+/// Winograd's points.
+constexpr double kGathering = 12;
+constexpr double kTransforming = 14;
 constexpr double kSecondDispatch = 2.6;
 constexpr double kPartialSum = 2e-6;
 /// Splitting must gain this much, since a last round that is not full runs faster than the estimate has it.
@@ -44,10 +49,9 @@ constexpr std::array kDesigns{
 
 /// For Winograd's four points.
 constexpr std::array kPairDesigns{
-    Design{{64, 64, 8, 8, 8, 1, 2}, 1.5, true}, Design{{48, 64, 8, 8, 8, 1, 2}, 1.65, false},
-    Design{{32, 64, 8, 8, 8}, 1.7, true},       Design{{24, 128, 8, 8, 8}, 1.8, false},
-    Design{{16, 128, 8, 8, 8}, 2.1, false},     Design{{32, 32, 8, 4, 8}, 2.0, false},
-    Design{{8, 128, 8, 4, 8}, 3.2, true},
+    Design{{64, 128, 16, 8, 4, 1, 2}, 1.45, false}, Design{{64, 64, 8, 8, 8, 1, 2}, 1.5, true},
+    Design{{32, 64, 8, 8, 8}, 1.52, false},         Design{{32, 64, 8, 4, 8}, 1.55, true},
+    Design{{16, 64, 8, 4, 8}, 1.55, false},         Design{{8, 128, 8, 4, 8}, 1.7, true},
 };
 
 /// Below this many multiply-adds a plain call takes one design and never splits, whatever its sizes.
@@ -55,17 +59,23 @@ constexpr std::int64_t kSmallProduct = std::int64_t{1} << 28;
 constexpr std::int64_t kSmallProductDepth = 2048;
 constexpr Tiling kSmallTiling{32, 32, 4, 4, 64, 4};
 
-double estimate(const ProductSizes& sizes, const Tiling& tiling, double cost, double more) {
+double estimate(const ProductSizes& sizes, const Tiling& tiling, double cost) {
+  const auto shared = [&](bool gathered, std::int64_t lines) {
+    return (gathered ? kGathering : 0) / static_cast<double>(std::max<std::int64_t>(lines, 16));
+  };
+  cost += sizes.gathers_b ? shared(true, tiling.rows) : shared(sizes.gathers_a, tiling.columns);
+  if (tiling.points > 1) cost += kTransforming / static_cast<double>(std::min(tiling.rows, tiling.columns));
   const std::int64_t tiles =
       sizes.batch * ceil_div(sizes.rows, tiling.rows) * ceil_div(sizes.columns, tiling.columns);
   const auto rounds = static_cast<double>(ceil_div(tiles * tiling.splits, kMultiprocessors));
   const std::int64_t depth = tiling.split_depth(sizes.depth);
   const double work =
       rounds * static_cast<double>(tiling.rows * tiling.columns * tiling.points * (depth + kTermsOfOverhead));
-  const double idle = 1 + more * kIdleInvocations / (rounds * static_cast<double>(tiling.threads()));
+  const double idle = 1 + kIdleInvocations / (rounds * static_cast<double>(tiling.threads()));
   const auto partials = static_cast<double>(sizes.batch * sizes.rows * sizes.columns * tiling.splits);
   return work * cost * idle * kMultiplyAdd +
-         kStagingWait * static_cast<double>(ceil_div(depth, tiling.depth)) +
+         (sizes.gathers() ? kGatheringWait : kStagingWait) *
+             static_cast<double>(ceil_div(depth, tiling.depth)) +
          (tiling.splits > 1 ? kSecondDispatch + kPartialSum * partials : 0);
 }
 
@@ -103,15 +113,14 @@ Tiling cheapest(const Planner& planner, const ProductSizes& sizes, std::optional
     tiling.points = sizes.points;
     // Loads of single elements take so many registers that a deeper tile would halve the invocations in
     // flight.
-    if (sizes.gathers && tiling.block_columns == 8) tiling.depth = 8;
+    if (sizes.gathers() && tiling.block_columns == 8) tiling.depth = std::min<std::int64_t>(tiling.depth, 8);
     adjust(planner, tiling);
     const std::int64_t least = split == true ? 2 : 1;
     const std::int64_t most =
         split == false ? 1 : std::clamp<std::int64_t>(sizes.depth / (2 * tiling.depth), least, 512);
     for (tiling.splits = least; tiling.splits <= most;
          tiling.splits += std::max<std::int64_t>(tiling.splits / 4, 1)) {
-      tiling.microseconds = estimate(sizes, tiling, cost, planner.tunable("STRETCH", 4) / 4.0) *
-                            (tiling.splits > 1 ? kSplitMargin : 1);
+      tiling.microseconds = estimate(sizes, tiling, cost) * (tiling.splits > 1 ? kSplitMargin : 1);
       if (!best || tiling.microseconds < best->microseconds) best = tiling;
     }
   };

@@ -11,8 +11,11 @@ struct ProductSizes {
   std::int64_t rows = 1;
   std::int64_t columns = 1;
   std::int64_t depth = 1;
-  bool gathers = false;     ///< a factor is loaded an element at a time
+  bool gathers_a = false;  ///< the factor is loaded an element at a time
+  bool gathers_b = false;
   std::int64_t points = 1;  ///< products for each term: with Winograd, a row or a column is a pair of outputs
+
+  bool gathers() const { return gathers_a || gathers_b; }
 };
 
 /// How a product is shared out. A workgroup computes a tile, `depth` terms of each sum at a time, and an

@@ -14,6 +14,8 @@ namespace {
 constexpr std::int64_t kMostPatchTaps = 49;
 /// An invocation's loads that are in flight while it sums.
 constexpr std::int64_t kPatchLoads = 16;
+/// About so many of an invocation's multiply-adds lie between two barriers.
+constexpr std::int64_t kPatchSums = 600;
 /// Invocations side by side in a plane, whose loads and stores are then a cache line long.
 constexpr std::int64_t kPatchWidth = 32;
 /// Fewer workgroups than this would leave multiprocessors idle.
@@ -27,10 +29,12 @@ struct PatchAxis {
   std::int64_t threads = 1;
   std::int64_t each = 1;  ///< the outputs of one invocation
 
+  std::int64_t apart = 1;  ///< a tile's outputs: dilated windows overlap only with those a dilation away
+
   std::int64_t stride() const { return slide ? slide->stride : 1; }
-  std::int64_t dilation() const { return slide ? slide->dilation : 1; }
+  std::int64_t dilation() const { return slide ? slide->dilation / apart : 1; }
   std::int64_t tile() const { return threads * each; }
-  std::int64_t tiles() const { return ceil_div(outputs, tile()); }
+  std::int64_t tiles() const { return apart * ceil_div(outputs, apart * tile()); }
   std::int64_t inputs(std::int64_t count) const {
     return (count - 1) * stride() + (taps - 1) * dilation() + 1;
   }
@@ -69,6 +73,7 @@ std::optional<Patching> choose_patching(const Planner& planner, const Product& p
   if (!p.x.slide) return {};
   if (product.result_axes > 1) p.y = axis_at(product.result_axes - 2, p.x.slide->taps);
   if (p.y.taps == 1 && p.x.outputs >= 8 * kPatchWidth) p.y = {};
+  if (p.y.stride() == 1) p.y.apart = p.y.dilation();
   if (p.x.taps * p.y.taps > kMostPatchTaps) return {};
   p.turns = product.depth() / (p.x.taps * p.y.taps);
   p.filters = p.fan ? product.space[*p.fan] : 1;
@@ -76,8 +81,9 @@ std::optional<Patching> choose_patching(const Planner& planner, const Product& p
 
   const std::int64_t planes = volume(product.result()) / (p.x.outputs * p.y.outputs * p.filters);
   const std::int64_t room = planner.limits().max_workgroup_bytes;
-  std::int64_t outputs = planner.tunable("SLIDE", 8);
-  std::int64_t most = planner.workgroup_size(p.filters > 8 || p.turns >= 32 ? 256 : 128);
+  // Small patches leave room for more workgroups, which hide the waits of a long sum.
+  std::int64_t outputs = planner.tunable("SLIDE", p.filters > 1 && p.turns > 4 ? 4 : 8);
+  std::int64_t most = planner.workgroup_size(128);
   for (; most > 0; (outputs > 2 * lanes ? outputs : most) /= 2) {
     p.fan_groups =
         even_part(ceil_div(p.filters, p.fanned), std::min(planner.tunable("FAN_GROUPS", 4), most / 16));
@@ -86,21 +92,21 @@ std::optional<Patching> choose_patching(const Planner& planner, const Product& p
     p.x.each = lanes * (p.y.slide ? 1 : each);
     p.x.threads = even_part(ceil_div(p.x.outputs, p.x.each),
                             std::min(most / p.fan_groups, p.y.slide ? kPatchWidth : most));
-    const std::int64_t rows = even_part(p.y.outputs, most / (p.fan_groups * p.x.threads) * each);
+    const std::int64_t rows =
+        even_part(ceil_div(p.y.outputs, p.y.apart), most / (p.fan_groups * p.x.threads) * each);
     p.y.each = even_part(rows, each);
     p.y.threads = ceil_div(rows, p.y.each);
     const std::int64_t bytes = 4 * p.patch() + (product.b ? 16 * p.filter_vectors() : 0);
     const std::int64_t loads = ceil_div(p.patch(), p.threads()) +
                                (product.b ? 4 * ceil_div(p.filter_vectors(), p.threads()) / 2 : 0);
-    const bool idle = planes * p.fan_tiles() * p.x.tiles() * p.y.tiles() < kEnoughPatches &&
-                      (outputs > 2 * lanes || most > 128);
+    const bool idle =
+        planes * p.fan_tiles() * p.x.tiles() * p.y.tiles() < kEnoughPatches && outputs > 2 * lanes;
     if (bytes > room || idle || (loads > 3 * kPatchLoads && outputs > 2 * lanes)) continue;
     if (loads > 4 * kPatchLoads) return {};
-    const std::int64_t unrolled = 1200 / (p.x.taps * p.y.taps * p.x.each * p.y.each * p.fanned);
-    p.staged =
-        even_part(p.turns, std::min({planner.tunable("TURNS", std::min(2 * kPatchLoads / loads,
-                                                                       std::max<std::int64_t>(unrolled, 2))),
-                                     room / bytes}));
+    const std::int64_t sums = p.x.taps * p.y.taps * p.x.each * p.y.each * p.fanned;
+    const std::int64_t turns =
+        std::max<std::int64_t>(std::min(2 * kPatchLoads / loads, kPatchSums / sums), 1);
+    p.staged = even_part(p.turns, std::min(planner.tunable("TURNS", turns), room / bytes));
     return p;
   }
   return {};
@@ -137,7 +143,7 @@ std::optional<PatchFit> patch_fit(const Planner& planner, const Product& product
                                 p->x.each * p->y.each * p->fanned;
   return PatchFit{
       static_cast<double>(p->x.outputs * p->y.outputs * p->filters) / static_cast<double>(computed),
-      p->x.taps * p->y.taps / (p->x.stride() * p->y.stride())};
+      p->x.taps * p->y.taps > p->x.stride() * p->y.stride()};
 }
 
 bool patches_can_store(const Planner& planner, const Epilogue& epilogue) {
@@ -167,7 +173,8 @@ void dispatch_patches(Planner& planner, const Product& product, const Epilogue& 
   const Key image = declare_window_factor(builder, "image", product.a, space, planes, looped, false);
   builder.parameter("image_column", steps_along(product.a, x, p.x.stride()));
   builder.parameter("image_row", steps_along(product.a, y, p.y.stride()));
-  builder.parameter("image_extents", {p.x.inputs(p.x.outputs), p.y.inputs(p.y.outputs)});
+  builder.parameter("image_extents",
+                    {p.x.inputs(p.x.outputs), p.y.inputs(p.y.outputs) + (p.y.taps - 1) * (p.y.apart - 1)});
   if (product.b) {
     const View& view = product.b->view;
     builder.set(
@@ -192,12 +199,14 @@ void dispatch_patches(Planner& planner, const Product& product, const Epilogue& 
   builder.index_map("tile_of", {0, 0, 0, 0},
                     {{p.fan_tiles(), {0, 0, p.fanned * p.fan_groups, 0}},
                      {p.x.tiles(), {p.x.tile(), 0, 0, 0}},
-                     {p.y.tiles(), {0, p.y.tile(), 0, 0}},
+                     {p.y.apart, {0, 1, 0, 0}},
+                     {p.y.tiles() / p.y.apart, {0, p.y.apart * p.y.tile(), 0, 0}},
                      {count, {0, 0, 0, 1}}},
                     Dividend::any);
   const auto axis_key = [](const PatchAxis& axis) {
     return Key::object({{"threads", axis.threads},
                         {"each", axis.each},
+                        {"apart", axis.apart},
                         {"taps", axis.taps},
                         {"stride", axis.stride()},
                         {"inputs", axis.inputs(axis.tile())}});

@@ -7,8 +7,8 @@
 namespace wgops::kernels {
 
 struct PatchFit {
-  double coverage;       ///< of the outputs that the workgroups would compute, the share that is there
-  std::int64_t overlap;  ///< the windows that hold one input
+  double coverage;  ///< of the outputs that the workgroups would compute, the share that is there
+  bool overlap;     ///< an input lies in several windows
 };
 
 /// Empty if the kernel does not apply.

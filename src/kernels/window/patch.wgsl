@@ -25,7 +25,7 @@ fn padding() -> f32 { return {% if fold == "add" %}0.0{% else %}neg_f32(infinity
 fn load_image(thread: u32, tile: vec4u, first_turn: u32) {
 {% for i in range(loads) %}
   let element{{ i }} = thread + {{ i }}u * WORKGROUP_SIZE;
-  let at{{ i }} = tile.xy * vec2u({{ x.stride }}u, {{ y.stride }}u) + vec2u(element{{ i }} % {{ x.inputs }}u, element{{ i }} / {{ x.inputs }}u);
+  let at{{ i }} = tile.xy * vec2u({{ x.stride }}u, {{ y.stride }}u) + vec2u(element{{ i }} % {{ x.inputs }}u, element{{ i }} / {{ x.inputs }}u * {{ y.apart }}u);
   let place{{ i }} = image_rest(tile.w) + at{{ i }}.x * p_image_column() + at{{ i }}.y * p_image_row();
   let wanted{{ i }} = all(at{{ i }} < p_image_extents()) & (element{{ i }} < AREA);
   {% for t in range(staged) %}
@@ -149,11 +149,11 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
 {% endfor %}
   }
 
-  let first = tile.xyz + own * vec3u({{ lanes }}u, {{ y.each }}u, {{ fanned }}u);
+  let first = tile.xyz + own * vec3u({{ lanes }}u, {{ y.each * y.apart }}u, {{ fanned }}u);
 {% for j in range(fanned) %}
   {% for chunk in range(quotient(outputs, lanes)) %}
     {% set o = chunk * lanes %}
-  store(tile.w, first + vec3u({{ (o % x.each) * x.threads }}u, {{ quotient(o, x.each) }}u, {{ j }}u), Results({% for l in range(lanes) %}bitcast<u32>(sums[{{ j * outputs + o + l }}]), {% endfor %}));
+  store(tile.w, first + vec3u({{ (o % x.each) * x.threads }}u, {{ quotient(o, x.each) * y.apart }}u, {{ j }}u), Results({% for l in range(lanes) %}bitcast<u32>(sums[{{ j * outputs + o + l }}]), {% endfor %}));
   {% endfor %}
 {% endfor %}
 }

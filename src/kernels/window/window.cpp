@@ -18,6 +18,7 @@ constexpr std::int64_t kMostSums = 32;
 constexpr std::int64_t kMostFan = 8;
 /// Longer filters are not unrolled.
 constexpr std::int64_t kMostSlidTaps = 11;
+constexpr std::int64_t kMostUnrolledLoads = 130;
 /// With fewer invocations, each does less.
 constexpr std::int64_t kEnoughInvocations = 1 << 16;
 
@@ -74,9 +75,9 @@ Block choose_block(const Planner& planner, const Product& product, const Epilogu
   const std::int64_t extent = ceil_div(product.space[block.slide->axis], block.apart);
   const std::int64_t invocations = volume(product.result()) / (block.lanes * block.fanned);
   const std::int64_t most =
-      std::min({kMostSums / (block.lanes * block.fanned), 16 / block.lanes, std::int64_t{8},
+      std::min({kMostSums / (block.lanes * block.fanned), 16 / block.lanes, 8 / block.slide->stride,
                 std::max<std::int64_t>(invocations / kEnoughInvocations, block.fan ? 2 : 1)});
-  block.slid = ceil_div(extent, ceil_div(extent, planner.tunable("SLIDE", most)));
+  block.slid = ceil_div(extent, ceil_div(extent, planner.tunable("SLIDE", std::max<std::int64_t>(most, 1))));
   return block;
 }
 
@@ -104,6 +105,8 @@ std::int64_t window_fan(const Product& product) {
     fan *= product.a.follows(axis) ? 1 : product.space[axis];
   return fan;
 }
+
+bool windows_slide(const Product& product) { return find_slide(product).has_value(); }
 
 bool window_reads_in_order(const Product& product) {
   const std::int64_t stride = std::abs(product.a.view.strides[product.result_axes - 1]);
@@ -189,7 +192,7 @@ void dispatch_windows(Planner& planner, const Product& product, const Epilogue& 
                {"stride", slide.stride},
                {"taps", taps},
                {"rows", rows},
-               {"unrolled", turns * std::ssize(rows) <= 65 * planner.tunable("UNROLL", 2) ? turns : 0}});
+               {"unrolled", turns * std::ssize(rows) <= kMostUnrolledLoads ? turns : 0}});
   const std::int64_t threads = planner.workgroup_size(128);
   builder.finish(ceil_div(invocations, threads), threads);
 }

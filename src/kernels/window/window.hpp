@@ -8,6 +8,8 @@ namespace wgops::kernels {
 
 /// The outputs that read the same inputs: the filters of a group.
 std::int64_t window_fan(const Product& product);
+/// Whether an invocation can share its loads among the windows of a few rows.
+bool windows_slide(const Product& product);
 /// Whether neighbouring outputs read inputs that lie near each other.
 bool window_reads_in_order(const Product& product);
 bool windows_can_store(const Planner& planner, const Epilogue& epilogue);

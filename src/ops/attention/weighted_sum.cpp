@@ -51,12 +51,11 @@ std::optional<Matrices> without_axes(const kernels::Product& product, const kern
   return matrices;
 }
 
-/// Fills in the queries and the keys, if the product gives scores of that shape.
-bool take_product(const kernels::Product& product, const Shape& shape, kernels::Attention& problem) {
-  const std::int64_t keys = shape.back();
-  const auto batch_axes = axes_of_batch(product.space, kernels::volume(shape) / (keys * *(shape.end() - 2)));
+/// Fills in the queries and the keys, if the product's results are the batches, queries and keys of `grid`.
+bool take_product(const kernels::Product& product, const Shape& grid, kernels::Attention& problem) {
+  const auto batch_axes = axes_of_batch(product.space, grid[0]);
   const std::size_t key_axis = product.result_axes - 1;
-  if (product.windowed || product.space.size() != key_axis + 2 || product.space[key_axis] != keys ||
+  if (product.windowed || product.space.size() != key_axis + 2 || product.space[key_axis] != grid[2] ||
       !batch_axes || *batch_axes > key_axis || !is_float(product.a.view.dtype))
     return false;
   const auto left = without_axes(product, product.a, *batch_axes, key_axis, key_axis + 1);
@@ -77,10 +76,7 @@ Values lower_spelled_out(const Call& call) {
   const std::size_t axis = first_input_axis(call.request, -1);
   const bool coerced = get_flag(call.request.attributes, "coerce_2d");
   if (axis + 1 == scores.spec.shape.size()) {
-    // A mask of the dtype's lowest number hides a row's scores only once they are rounded.
-    const Value rounded =
-        dtype == DType::float32 ? scores : cast(lowering, cast(lowering, scores, dtype), DType::float32);
-    if (const auto fused = fused_attention(lowering, rounded, call.inputs[1], {.nan_to_zero = nan_to_zero}))
+    if (const auto fused = fused_attention(lowering, scores, call.inputs[1], {.nan_to_zero = nan_to_zero}))
       return list_of(as_dtype(lowering, *fused, dtype));
   }
   Value weights = scores;
@@ -105,36 +101,39 @@ std::optional<Value> fused_attention(fusion::Lowering& lowering, const Value& sc
                                      const kernels::Weighting& weighting) {
   const Shape& shape = scores.spec.shape;
   const kernels::Planner& planner = *lowering.planner();
-  if (shape.size() < 2 || values.spec.shape.size() < 2 || scores.spec.elements() == 0 || shape.back() == 1 ||
-      values.spec.shape.back() == 1 || planner.tunable("FUSE", 1) == 0)
+  if (shape.size() < 2 || values.spec.shape.size() < 2 || scores.spec.elements() == 0 ||
+      values.spec.elements() == 0)
     return {};
+  const std::int64_t queries = *(shape.end() - 2);
+  const Shape grid{kernels::volume(shape) / (queries * shape.back()), queries, shape.back()};
+  if (!attention_pays(planner, grid, values.spec.shape.back(), weighting)) return {};
   Shape value_shape = shape;
   value_shape.back() = values.spec.shape.back();
   const TensorSpec result{DType::float32, value_shape};
   *(value_shape.end() - 2) = shape.back();
   if (broadcast_shapes(value_shape, values.spec.shape) != value_shape) return {};
 
+  // A mask of a narrow dtype's lowest number hides a row's scores only once they are rounded.
+  const DType dtype = scores.spec.dtype;
+  const Value wide =
+      dtype == DType::float32 ? scores : cast(lowering, cast(lowering, scores, dtype), DType::float32);
   // The strides only show whether the scores lie in the product's own order.
-  const Shape& space = scores.expression.space;
+  const Shape& space = wide.expression.space;
   const std::optional<fusion::Production> production =
-      lowering.production_of(scores, {.strides = kernels::dense_byte_strides(space, DType::float32)});
+      lowering.production_of(wide, {.strides = kernels::dense_byte_strides(space, DType::float32)});
   const auto* contraction =
       production ? dynamic_cast<const Contraction*>(production->producer.get()) : nullptr;
   if (contraction == nullptr || !production->epilogue.dense()) return {};
   kernels::Attention problem{.scores = production->epilogue.map, .weighting = weighting};
-  if (!problem.scores.refine(
-          {kernels::volume(shape) / (shape.back() * *(shape.end() - 2)), *(shape.end() - 2), shape.back()}) ||
-      !take_product(contraction->product, shape, problem))
-    return {};
+  if (!problem.scores.refine(grid) || !take_product(contraction->product, grid, problem)) return {};
 
   const Value kept = lowering.keep(aligned(lowering, values, values.spec.shape.size() - 1));
   kernels::Expression load = broadcast(lowering, kept, value_shape).expression;
   load.simplify();
-  const std::int64_t batch = problem.queries.batch();
-  if (!load.refine({batch, shape.back(), value_shape.back()}) || load.space.back() != value_shape.back())
+  if (!load.refine({grid[0], grid[2], value_shape.back()}) || load.space.back() != value_shape.back())
     return {};
-  problem.values = {load.leaves[0].view(), load.space, axes_of_batch(load.space, batch).value()};
-  if (!attention_pays(planner, problem)) return {};
+  problem.values = {load.leaves[0].view(), load.space, axes_of_batch(load.space, grid[0]).value()};
+  if (!attention_fits(planner, problem)) return {};
   lowering.run_producers(problem.scores);
   return lowering.produce(std::make_shared<Attending>(std::move(problem)), result,
                           lowering.join(scores.trace, kept.trace));
