@@ -1,11 +1,28 @@
 #include "core/needed.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <queue>
 #include <ranges>
+#include <unordered_map>
 
 #include "core/fail.hpp"
 
 namespace wgops {
+namespace {
+
+/// What a subgraph reads from the graphs around it.
+NameSet outer_tensors(const Graph& subgraph) {
+  NameSet names = needed_tensors(subgraph);
+  for (const Graph::Input& input : subgraph.inputs) names.erase(input.name);
+  for (const Graph::Constant& constant : subgraph.constants) names.erase(constant.name);
+  for (const Graph::Node& node : subgraph.nodes) {
+    for (const std::string& name : node.outputs) names.erase(name);
+  }
+  return names;
+}
+
+}  // namespace
 
 bool is_needed(const Graph::Node& node, const NameSet& needed) {
   return std::ranges::any_of(node.outputs, [&](const std::string& name) { return needed.contains(name); });
@@ -22,6 +39,46 @@ NameSet needed_tensors(const Graph& graph) {
       needed.merge(needed_tensors(*subgraph.graph));
   }
   return needed;
+}
+
+void sort_nodes(Graph& graph) {
+  std::vector<Graph::Node>& nodes = graph.nodes;
+  std::unordered_map<std::string_view, std::size_t> makers;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    for (const std::string& name : nodes[i].outputs) makers.emplace(name, i);
+  }
+  makers.erase("");
+
+  std::vector<std::vector<std::size_t>> readers(nodes.size());
+  std::vector<std::size_t> awaited(nodes.size());
+  std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> ready;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const auto await = [&](const std::string& name) {
+      const auto maker = makers.find(name);
+      if (maker == makers.end()) return;
+      readers[maker->second].push_back(i);
+      ++awaited[i];
+    };
+    std::ranges::for_each(nodes[i].inputs, await);
+    for (const Graph::Subgraph& subgraph : nodes[i].graph_attributes)
+      std::ranges::for_each(outer_tensors(*subgraph.graph), await);
+    if (awaited[i] == 0) ready.push(i);
+  }
+
+  std::vector<Graph::Node> sorted;
+  sorted.reserve(nodes.size());
+  while (!ready.empty()) {
+    const std::size_t next = ready.top();
+    ready.pop();
+    sorted.push_back(std::move(nodes[next]));
+    for (const std::size_t reader : readers[next]) {
+      if (--awaited[reader] == 0) ready.push(reader);
+    }
+  }
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    if (awaited[i] > 0) sorted.push_back(std::move(nodes[i]));
+  }
+  nodes = std::move(sorted);
 }
 
 void select_outputs(Graph& graph, const std::vector<std::string>& names) {

@@ -14,6 +14,9 @@ using NameSet = std::unordered_set<std::string>;
 NameSet needed_tensors(const Graph& graph);
 bool is_needed(const Graph::Node& node, const NameSet& needed);
 
+/// Puts each node after those that it reads, and otherwise keeps their order. Nodes in a cycle go last.
+void sort_nodes(Graph& graph);
+
 /// Makes these the outputs, unless there are none. Throws for a name that the graph lacks.
 void select_outputs(Graph& graph, const std::vector<std::string>& names);
 

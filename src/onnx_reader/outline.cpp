@@ -150,6 +150,8 @@ class OutlineReader {
       });
     }
     for (const onnx::NodeProto& node : proto.node()) add_node(outline, node, scope, depth);
+    // ONNX asks for this order, but converters to float16 append their Casts, and ONNX Runtime takes that.
+    sort_nodes(outline.graph);
     for (const onnx::ValueInfoProto& output : proto.output()) {
       outline.graph.outputs.push_back(scope.name(output.name()));
       if (const ModelInfo::Value declared = read_declaration(output); declared.dtype)

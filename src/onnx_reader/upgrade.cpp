@@ -138,6 +138,12 @@ void scale_for_each_group(Rewrite& old) {
   }
 }
 
+/// Some exporters write the default as an empty string.
+void drop_empty_auto_pad(Rewrite& old) {
+  const auto mode = old.node.attributes.find("auto_pad");
+  if (mode != old.node.attributes.end() && mode->second == Attribute("")) old.node.attributes.erase(mode);
+}
+
 void real_norm(Rewrite& old) {
   const double p = get_float(old.node.attributes, "p").value_or(2);
   if (!(p >= 1 && p <= std::numeric_limits<int>::max()) || p != static_cast<int>(p))
@@ -182,6 +188,7 @@ const std::vector<Upgrade>& upgrades() {
       {{"Add", "Sub", "Mul", "Div", "Pow", "And", "Or", "Xor", "Equal", "Greater", "Less"},
        7,
        broadcast_from_axis},
+      {{"AveragePool", "Conv", "ConvTranspose", "LpPool", "MaxPool"}, kAlways, drop_empty_auto_pad},
       {{"BatchNormalization"}, 9, per_activation_statistics},
       {{"BatchNormalization"}, 14, outputs_mean_training},
       {{"Cast"}, 6, cast_to_word},

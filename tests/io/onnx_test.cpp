@@ -164,6 +164,19 @@ TEST_CASE("The highest import of a domain counts, and a newer opset is a notice"
   CHECK(graph.notices.at(0).starts_with("opset 99 is newer"));
 }
 
+TEST_CASE("Nodes may come in any order, but for a cycle") {
+  CHECK(run_on(13, "(float[2] a) => (float[2] b) { b = Add(c, d) d = Mul(c, c) c = Neg(a) }", {2}, {2, 3}) ==
+        Values{2, 6});
+  check_refused([] { run_on(13, "(float[1] a) => (float[1] b) { b = Add(a, c) c = Neg(b) }", {1}, {2}); },
+                {"Add 'b'", "'c' is no input"});
+}
+
+TEST_CASE("An empty auto_pad is the default") {
+  const std::string pool = R"(b = MaxPool<auto_pad = "", kernel_shape = [2], pads = [1, 0]>(a))";
+  CHECK(run_on(13, "(float[1, 1, 3] a) => (float[1, 1, 3] b) { " + pool + " }", {1, 1, 3}, {2, 3, 1}) ==
+        Values{2, 3, 3});
+}
+
 TEST_CASE("Local functions are inlined, within limits") {
   const std::string head = "(float[2] a) => (float[2] b) ";
   const std::string local = R"(<domain: "local", opset_import: ["" : 18]> )";
