@@ -60,6 +60,10 @@ std::optional<double> real_function(std::string_view name, double a, double b) {
   if (name == "pow") return std::pow(a, b);
   if (name == "exp") return std::exp(a);
   if (name == "log") return std::log(a);
+  if (name == "sin") return std::sin(a);
+  if (name == "cos") return std::cos(a);
+  if (name == "tanh") return std::tanh(a);
+  if (name == "erf") return std::erf(a);
   if (name == "reciprocal") return 1 / a;
   if (name == "sqrt") return std::sqrt(a);
   if (name == "floor") return std::floor(a);

@@ -9,9 +9,20 @@
 namespace wgops::graph {
 namespace {
 
+/// The GPU has no float64 arithmetic, so the host goes further there: as far as a table of positions.
+constexpr std::uint64_t kMaxFloat64Elements = 1 << 20;
+
+bool computes_in_float64(const Node& node, const Request& request) {
+  const auto is_wide = [](const TensorSpec& spec) { return spec.dtype == DType::float64; };
+  return !node.op->has_kernel &&
+         (std::ranges::any_of(request.inputs, is_wide) || std::ranges::any_of(request.outputs, is_wide));
+}
+
 /// Computes a small node whose inputs are known, if the host can. True if its outputs are known now.
 bool fold(const Node& node, const Request& request, std::vector<TensorInfo>& tensors) {
-  const auto small = [](const TensorSpec& spec) { return spec.elements() <= ops::kMaxHostOperandElements; };
+  const std::uint64_t most =
+      computes_in_float64(node, request) ? kMaxFloat64Elements : ops::kMaxHostOperandElements;
+  const auto small = [&](const TensorSpec& spec) { return spec.elements() <= most; };
   const auto known = [&](Id id) { return tensors[id].data && small(tensors[id].spec); };
   if (std::ranges::all_of(request.outputs, [](const TensorSpec& spec) { return spec.elements() == 0; })) {
     for (const Id id : node.outputs) tensors[id].data = std::make_shared<const HostTensor>(tensors[id].spec);

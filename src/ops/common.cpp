@@ -55,6 +55,14 @@ void check_float(const Request& request, std::size_t input) {
   fail<Unsupported>("{} is float64, which WebGPU has no arithmetic for: Cast it to float32", name);
 }
 
+void check_computable(const Call& call) {
+  for (std::size_t input = 0; input < call.inputs.size() && !call.lowering.computes_float64(); ++input) {
+    if (call.inputs[input].spec.dtype != DType::float64) continue;
+    fail<Unsupported>("{} is float64, which WebGPU has no arithmetic for: Cast it to float32",
+                      operand_name(get_operator(call.request.op).inputs, input));
+  }
+}
+
 void check_shape(const Request& request, std::size_t input, const Shape& shape) {
   if (input >= request.inputs.size() || request.inputs[input].shape == shape) return;
   const Operand& operand = get_operator(request.op).inputs[input];

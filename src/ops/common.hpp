@@ -21,6 +21,8 @@ Shape broadcast_inputs(const Request& request);
 void check_same_dtype(const Request& request);
 /// Throws unless the input is float32, float16 or bfloat16.
 void check_float(const Request& request, std::size_t input);
+/// A request's dtypes are valid for the host, which works out shapes, and may still be wrong for the GPU.
+void check_computable(const Call& call);
 /// Throws unless the input, if it is given, has this shape.
 void check_shape(const Request& request, std::size_t input, const Shape& shape);
 /// Throws unless the input, if it is given, broadcasts to this shape.

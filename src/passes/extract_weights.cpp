@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "graph/plan.hpp"
+#include "ops/host_operand.hpp"
 #include "passes/editor.hpp"
 #include "passes/passes.hpp"
 
@@ -140,7 +141,10 @@ Packed extract_weights(Network network) {
   }
   std::erase_if(network.constants, [&](const auto& constant) {
     const auto& [id, tensor] = constant;
-    if (on_host[id] || tensor->spec.elements() <= kMaxHostElements) return false;
+    // Only the host can compute with float64.
+    const std::uint64_t most =
+        tensor->spec.dtype == DType::float64 ? ops::kMaxHostOperandElements : kMaxHostElements;
+    if (on_host[id] || tensor->spec.elements() <= most) return false;
     network.weights.emplace_back(id, tensor->spec);
     packed.copied.push_back(tensor);
     return true;

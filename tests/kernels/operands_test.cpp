@@ -1,6 +1,7 @@
 // Valid operands that are easy to refuse by mistake.
 #include <wgops/model.hpp>
 
+#include <cmath>
 #include <cstdint>
 #include <limits>
 
@@ -66,6 +67,43 @@ TEST_CASE("the host works out a shape in float64, which the GPU refuses by name"
   testing::check_refused<Unsupported>([&] { Plan({"Mul", {wide, wide}}); }, {"Mul", "A is float64"});
   testing::check_refused<Unsupported>([&] { Plan({"Cast", {wide}, {{"to", "int64"}}}); },
                                       {"Cast", "float64", "int64"});
+}
+
+TEST_CASE("the host reduces a shape in float64") {
+  const Graph graph{.inputs = {{"x", DType::float32}},
+                    .constants = {constant_of("ratios", DType::float64, std::vector{100.0, 0.29}),
+                                  constant_of("start", DType::int64, Ints{0})},
+                    .nodes = {{"ReduceProd", {"ratios"}, {"part"}},
+                              {"Cast", {"part"}, {"end"}, {{"to", "int64"}}},
+                              {"Slice", {"x", "start", "end"}, {"y"}}},
+                    .outputs = {"y"}};
+  CHECK(run_on(graph, std::vector<float>(100)).size() == 28);
+  testing::check_refused<Unsupported>([&] { Plan({"ReduceProd", {{DType::float64, {2}}}}); },
+                                      {"ReduceProd", "data is float64"});
+}
+
+TEST_CASE("the host works out a table of positions in float64") {
+  constexpr std::int64_t kRows = 100;
+  std::vector<double> rates(40);
+  for (std::size_t i = 0; i < rates.size(); ++i) rates[i] = 1e6 / static_cast<double>(i + 3);
+  const Graph graph{
+      .inputs = {{"x", DType::float32}},
+      .constants = {constant_of("rates", DType::float64, rates), constant_of("zero", DType::int64, Ints{0}),
+                    constant_of("one", DType::int64, Ints{1})},
+      .nodes = {{"Shape", {"x"}, {"length"}},
+                {"Range", {"zero", "length", "one"}, {"positions"}},
+                {"Unsqueeze", {"positions", "one"}, {"column"}},
+                {"Cast", {"column"}, {"wide"}, {{"to", "float64"}}},
+                {"Mul", {"wide", "rates"}, {"angles"}},
+                {"Sin", {"angles"}, {"table"}},
+                {"Cast", {"table"}, {"y"}, {{"to", "float32"}}}},
+      .outputs = {"y"}};
+  std::vector<float> expected;
+  for (std::int64_t row = 0; row < kRows; ++row) {
+    for (const double rate : rates)
+      expected.push_back(static_cast<float>(std::sin(static_cast<double>(row) * rate)));
+  }
+  CHECK(run_on(graph, std::vector<float>(kRows)) == expected);
 }
 
 }  // namespace wgops::test

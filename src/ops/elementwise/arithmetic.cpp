@@ -167,15 +167,6 @@ Values lower_pow(const Call& call) {
   return {is_float(call.result().dtype) ? float_power(call) : integer_power(call)};
 }
 
-/// A request's dtypes are valid for the host, which works out shapes, and may still be wrong for the GPU.
-void check_computable(const Call& call) {
-  for (std::size_t input = 0; input < call.inputs.size() && !call.lowering.computes_float64(); ++input) {
-    if (call.inputs[input].spec.dtype != DType::float64) continue;
-    fail<Unsupported>("{} is float64, which WebGPU has no arithmetic for: Cast it to float32",
-                      operand_name(get_operator(call.request.op).inputs, input));
-  }
-}
-
 void check_clip(const Request& request) {
   for (const std::string_view name : {"min", "max"})
     get_element(request.attributes, name, request.inputs[0].dtype);

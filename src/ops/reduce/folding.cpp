@@ -145,7 +145,7 @@ bool align(kernels::Normalization& problem, Epilogue& epilogue) {
 }  // namespace
 
 DType widened(DType dtype) {
-  if (is_float(dtype)) return DType::float32;
+  if (is_float(dtype) && dtype != DType::float64) return DType::float32;
   if (dtype_size(dtype) >= 4) return dtype;
   return is_signed_integer(dtype) ? DType::int32 : DType::uint32;
 }

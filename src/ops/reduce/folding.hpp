@@ -14,7 +14,7 @@ struct Folding {
   bool last_of_ties = false;
 };
 
-/// What sums are held in: float32 for floats, and 32 bits for narrow integers and bools.
+/// What sums are held in: float32 for narrower floats, and 32 bits for narrow integers and bools.
 DType widened(DType dtype);
 
 /// The folded axes stay, with the extent 1. The dtype is widened.

@@ -40,9 +40,9 @@ Shape reduced_shape(const Request& request, const Axes& axes) {
   return result;
 }
 
-void check_reduced_dtype(const Request& request, bool takes_bool) {
+void check_reduced_dtype(const Request& request, bool takes_bool, bool on_host) {
   const DType dtype = request.inputs[0].dtype;
-  if (is_float(dtype)) return check_float(request, 0);
+  if (is_float(dtype) && !on_host) check_float(request, 0);
   if (dtype == DType::boolean && !takes_bool) fail("data is bool, but must be numbers");
 }
 
@@ -50,7 +50,9 @@ Value unary(Lowering& lowering, std::string_view function, const Value& x) {
   return apply(lowering, function, x.spec, {x});
 }
 
-Value as_float32(Lowering& lowering, const Value& x) { return as_dtype(lowering, x, DType::float32); }
+Value as_float(Lowering& lowering, const Value& x) {
+  return as_dtype(lowering, x, is_float(x.spec.dtype) ? widened(x.spec.dtype) : DType::float32);
+}
 
 template <Fold Function>
 Value reduce_by(Lowering& lowering, const Value& x, const Axes& axes) {
@@ -76,25 +78,25 @@ Value reduce_l1(Lowering& lowering, const Value& x, const Axes& axes) {
 
 Value reduce_squares(Lowering& lowering, const Value& x, const Axes& axes) {
   const Value stored = lowering.awaits_producer(x) ? lowering.keep(x) : x;
-  const DType dtype = is_float(x.spec.dtype) ? DType::float32 : x.spec.dtype;
+  const DType dtype = is_float(x.spec.dtype) ? widened(x.spec.dtype) : x.spec.dtype;
   return fold_axes(lowering, compute(lowering, "mul", dtype, {stored, stored}), axes, {});
 }
 
 Value reduce_l2(Lowering& lowering, const Value& x, const Axes& axes) {
   const Value root =
-      unary(lowering, "sqrt", as_float32(lowering, reduce_squares(lowering, widest(lowering, x), axes)));
+      unary(lowering, "sqrt", as_float(lowering, reduce_squares(lowering, widest(lowering, x), axes)));
   if (is_float(x.spec.dtype)) return root;
   // A GPU's root of a square may fall just short of it.
   return compute(lowering, "mul", DType::float32, {root, float_constant(1 + 0x1p-22)});
 }
 
 Value reduce_log_sum(Lowering& lowering, const Value& x, const Axes& axes) {
-  return unary(lowering, "log", as_float32(lowering, fold_axes(lowering, widest(lowering, x), axes, {})));
+  return unary(lowering, "log", as_float(lowering, fold_axes(lowering, widest(lowering, x), axes, {})));
 }
 
 Value reduce_log_sum_exp(Lowering& lowering, const Value& x, const Axes& axes) {
   const auto [greatest, rest] = fold_coefficients(
-      lowering, is_float(x.spec.dtype) ? x : as_float32(lowering, x), axes, {Fold::log_softmax});
+      lowering, is_float(x.spec.dtype) ? x : as_float(lowering, x), axes, {Fold::log_softmax});
   return apply(lowering, "select", greatest.spec,
                {compute(lowering, "is_positive_inf", DType::boolean, {greatest}), greatest,
                 apply(lowering, "add", greatest.spec, {greatest, rest})});
@@ -103,6 +105,7 @@ Value reduce_log_sum_exp(Lowering& lowering, const Value& x, const Axes& axes) {
 /// `of_nothing` is the result for an empty set.
 Operator reduction(std::string_view id, std::string_view summary, Reducer reducer, double of_nothing) {
   const bool orders = id.ends_with("Max") || id.ends_with("Min");
+  const bool folds = reducer != reduce_log_sum_exp;
   return {.id = id,
           .summary = summary,
           .dtypes = orders ? "all but float64" : "float32, float16, bfloat16 and integers",
@@ -113,12 +116,13 @@ Operator reduction(std::string_view id, std::string_view summary, Reducer reduce
                          {"noop_with_empty_axes", "1 makes no axes mean none (default 0)"}},
           .variants = {"reduce_rows", "reduce_columns"},
           .infer =
-              [orders](const Request& request) {
-                check_reduced_dtype(request, orders);
+              [orders, folds](const Request& request) {
+                check_reduced_dtype(request, orders, folds);
                 return Specs{{request.inputs[0].dtype, reduced_shape(request, reduced_axes(request))}};
               },
           .lower =
               [reducer, of_nothing](const Call& call) {
+                check_computable(call);
                 const TensorSpec& result = call.result();
                 if (call.inputs[0].spec.elements() == 0) {
                   const bool unset = result.dtype == DType::boolean && of_nothing < 0;
@@ -128,11 +132,11 @@ Operator reduction(std::string_view id, std::string_view summary, Reducer reduce
                 return Values{reshape(as_dtype(call.lowering, reduced, result.dtype), result.shape)};
               },
           .has_kernel = true,
-          .folds = reducer != reduce_log_sum_exp};
+          .folds = folds};
 }
 
 Specs infer_arg(const Request& request) {
-  check_reduced_dtype(request, false);
+  check_reduced_dtype(request, false, false);
   get_flag(request.attributes, "select_last_index");
   const std::size_t axis = first_input_axis(request);
   const TensorSpec result{DType::int64, reduced_shape(request, {axis})};
