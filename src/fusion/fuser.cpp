@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 
 #include "core/shape.hpp"
 #include "fusion/views.hpp"
@@ -161,6 +162,23 @@ bool Fuser::store_strided(const Value& value, const View& output) {
   run_producers(production->epilogue.map);
   run(source, production->epilogue, join(source.trace, value.trace));
   return true;
+}
+
+bool Fuser::store_all_strided(const std::vector<std::pair<Value, View>>& results) {
+  // Storing one runs the other producers that it loads from, so no two may share one.
+  std::map<std::uint32_t, const Value*> readers;
+  for (const auto& [value, output] : results) {
+    std::optional<Production> production = production_of(value, output);
+    if (!production || !production->epilogue.align({}) ||
+        !production->producer->takes(planner_, production->epilogue))
+      return false;
+    for (const Leaf& leaf : value.expression.leaves) {
+      if (producer_of(leaf) != nullptr && readers.emplace(leaf.slot.index, &value).first->second != &value)
+        return false;
+    }
+  }
+  return std::ranges::all_of(results,
+                             [&](const auto& result) { return store_strided(result.first, result.second); });
 }
 
 void Fuser::run_producers(const Expression& expression) {

@@ -34,6 +34,8 @@ class Fuser final : public Lowering {
   const Producer* producer_of(const kernels::Leaf& leaf) const override;
   std::optional<Production> production_of(const Value& value, const kernels::View& output) const override;
   bool store_strided(const Value& value, const kernels::View& output) override;
+  /// As `store_strided` for each, or else for none.
+  bool store_all_strided(const std::vector<std::pair<Value, kernels::View>>& results);
   void run_producers(const kernels::Expression& expression) override;
 
  private:

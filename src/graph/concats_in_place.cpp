@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_set>
 
 #include "core/attributes.hpp"
 #include "fusion/views.hpp"
@@ -13,6 +14,7 @@ ConcatsInPlace::ConcatsInPlace(const Network& network, const Resolved& resolved,
     : fuser_(fuser) {
   // Whether a tensor may still be a producer's result and a map: an input or a weight never is.
   std::vector<bool> produced(network.names.size());
+  const std::unordered_set<Id> outputs(network.outputs.begin(), network.outputs.end());
   for (std::size_t i = 0; i < network.nodes.size(); ++i) {
     const Node& node = network.nodes[i];
     const std::optional<Request>& request = resolved.requests[i];
@@ -24,7 +26,7 @@ ConcatsInPlace::ConcatsInPlace(const Network& network, const Resolved& resolved,
       return produced[id] && !parts_.contains(id) && resolved.tensors[id].spec.elements() > 0;
     };
     const TensorSpec& spec = request->outputs[0];
-    if (!concat || !std::ranges::all_of(node.inputs, fresh) ||
+    if (!concat || outputs.contains(node.outputs[0]) || !std::ranges::all_of(node.inputs, fresh) ||
         spec.bytes() > fuser.planner()->limits().max_buffer_bytes)
       continue;
     const std::size_t axis =
@@ -75,6 +77,21 @@ std::optional<fusion::Value> ConcatsInPlace::joined(const Node& node) const {
   fusion::Value value = fusion::loaded(*whole->second.view, whole->second.spec.shape);
   value.permuted = !std::ranges::is_sorted(whole->second.view->strides, std::greater{});
   return value;
+}
+
+bool ConcatsInPlace::store(const ops::Call& concat, kernels::View output) {
+  if (!std::ranges::all_of(concat.inputs,
+                           [&](const fusion::Value& part) { return fuser_.awaits_producer(part); }))
+    return false;
+  const std::size_t axis = ops::first_input_axis(concat.request);
+  std::vector<std::pair<fusion::Value, kernels::View>> parts;
+  for (const fusion::Value& part : concat.inputs) {
+    if (output.offset % 4 != 0) return false;
+    auto& [own, place] = parts.emplace_back(aligned(fuser_, part), output);
+    place.strides = kernels::spread_strides(output.strides, part.spec.shape, own.expression.space);
+    output.offset += part.spec.shape[axis] * output.strides[axis];
+  }
+  return fuser_.store_all_strided(parts);
 }
 
 }  // namespace wgops::graph

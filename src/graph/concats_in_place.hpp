@@ -17,6 +17,9 @@ class ConcatsInPlace {
   void place(Id id, fusion::Value& value);
   /// The node's result, if it is a Concat whose parts are all in place.
   std::optional<fusion::Value> joined(const Node& node) const;
+  /// Has a Concat's parts stored straight into a dense output. False, with the output untouched, unless a
+  /// producer can store each one there.
+  bool store(const ops::Call& concat, kernels::View output);
 
  private:
   struct Whole {

@@ -93,6 +93,7 @@ class GraphLowering {
     // A producer's epilogue must cover its whole result, so that is stored before it is cut into parts.
     if (node.op->outputs[0].repeats && fuser_.awaits_producer(call.inputs[0]))
       call.inputs[0] = fuser_.keep(call.inputs[0]);
+    if (concat_into_output(node, call)) return;
     const std::optional<Value> joined = concats_.joined(node);
     ops::Values results = joined ? ops::Values{*joined} : node.op->lower(call);
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
@@ -105,6 +106,17 @@ class GraphLowering {
         result = fuses_ ? fuser_.keep(result) : fuser_.materialize(result);
     }
     store_outputs(node.outputs);
+  }
+
+  bool concat_into_output(const Node& node, const ops::Call& call) {
+    const Id id = node.outputs[0];
+    if (!fuses_ || outputs_.count(id) != 1 || node.op->name() != "Concat") return false;
+    const std::size_t position = outputs_.find(id)->second;
+    const kernels::View& output = fuser_.planner()->output(position);
+    if (!alone_[position] || !concats_.store(call, output)) return false;
+    values_[id] = fusion::loaded(output, call.result().shape);
+    outputs_.erase(id);
+    return true;
   }
 
   Value& value(Id id) {
