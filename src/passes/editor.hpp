@@ -30,6 +30,8 @@ class Editor {
   std::size_t readers(Id id) const { return readers_[id]; }
 
   Id add_constant(std::shared_ptr<const HostTensor> tensor);
+  /// Puts the nodes that are added from here on, before the one at hand, under another label.
+  void use_label(std::string label) { label_ = std::move(label); }
   /// Adds a node under the label of the one at hand.
   std::vector<Id> add(std::string_view op, std::vector<Id> inputs, Attributes attributes,
                       std::size_t outputs);

@@ -42,6 +42,7 @@ void fold_batch_norm(Network& network) {
     const Id scaled =
         editor.add("Mul", {wide(conv->inputs[1]), editor.add("Reshape", {gain}, {{"shape", by_filter}})});
     const DType dtype = filters->spec.dtype;
+    editor.use_label(conv->label);
     forward(node,
             editor.add("Conv", {conv->inputs[0], cast(scaled, dtype), cast(bias, dtype)}, conv->attributes));
   });

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/fail.hpp"
 #include "passes/editor.hpp"
 #include "passes/passes.hpp"
 
@@ -22,7 +23,8 @@ struct Member {
 struct Group {
   std::vector<Member> members;
   std::uint64_t bytes = 0;
-  std::vector<Id> parts = {};  ///< once it is joined
+  std::vector<std::string> labels = {};  ///< of the MatMuls
+  std::vector<Id> parts = {};            ///< once it is joined
 };
 
 std::vector<Id> add_joined(Editor& editor, Id input, const Group& group) {
@@ -41,6 +43,7 @@ std::vector<Id> add_joined(Editor& editor, Id input, const Group& group) {
                                        TensorSpec{spec.dtype, {spec.shape[1]}})));
   }
   const Attributes last_axis{{"axis", std::int64_t{-1}}};
+  editor.use_label(fmt::format("{}", fmt::join(group.labels, " + ")));
   Id joined = editor.add("MatMul", {input, editor.add("Concat", matrices, last_axis)});
   if (biased) joined = editor.add("Add", {joined, editor.add("Concat", biases, last_axis)});
   return editor.add("Split", {joined}, {{"axis", std::int64_t{-1}}, {"split", widths}}, widths.size());
@@ -79,6 +82,7 @@ void join_products(Network& network) {
     }
     places[node.outputs[0]] = {number, groups[number].members.size()};
     groups[number].members.push_back({node.inputs[1], node.outputs[0]});
+    groups[number].labels.push_back(node.label);
     groups[number].bytes += matrix->data.size();
   });
 
