@@ -167,6 +167,7 @@ TEST_CASE("a tuning applies to its kind, and a stale one is ignored") {
 TEST_CASE("an invalid request is refused with the operator, the operand and the value") {
   const TensorSpec x{float32, {2, 3}};
   refused(transpose(float32, {2, 3}, {1, 1}), "perm [1, 1] names axis 1 twice");
+  refused({"Conv", {{float32, {1, 1, 5, 2}}, {float32, {1, 1, 3, 3}}}}, "longer than axis 3 of X");
   refused(transpose(float32, {2, 3}, {0, 2}), "perm [0, 2] holds 2");
   refused(transpose(float32, {2, -3}, {0, 1}), "x: shape [2, -3]");
   refused({"Transpose", {x}, {{"prem", Ints{1, 0}}}}, "unknown attribute prem = [1, 0]");

@@ -33,28 +33,28 @@ void share_padding(WindowAxis& axis, std::int64_t total, AutoPad mode) {
   axis.after = total - axis.before;
 }
 
-void settle_forward(WindowAxis& axis, AutoPad mode, bool ceil) {
+void size_forward(WindowAxis& axis, std::size_t number, AutoPad mode, bool ceil) {
   if (mode >= AutoPad::same_upper) {
     axis.out = ceil_div(axis.in, axis.stride);
     return share_padding(axis, (axis.out - 1) * axis.stride + axis.reach() - axis.in, mode);
   }
   const std::int64_t room = axis.in + axis.before + axis.after - axis.reach() + (ceil ? axis.stride - 1 : 0);
   if (room < -axis.stride || (room < 0 && axis.in > 0))
-    fail("a window of {} is longer than an axis of {} with its pads {} and {}", axis.reach(), axis.in,
-         axis.before, axis.after);
+    fail("a window of {} is longer than axis {} of X, which has {} elements and the pads {} and {}",
+         axis.reach(), number, axis.in, axis.before, axis.after);
   axis.out = (room + axis.stride) / axis.stride;
   // A last window that would start in the padding is left out.
   if (ceil && axis.out > 0 && (axis.out - 1) * axis.stride >= axis.in + axis.before) --axis.out;
 }
 
-void settle_transposed(WindowAxis& axis, AutoPad mode, std::int64_t extra,
-                       std::optional<std::int64_t> asked) {
+void size_transposed(WindowAxis& axis, std::size_t number, AutoPad mode, std::int64_t extra,
+                     std::optional<std::int64_t> asked) {
   const std::int64_t full = (axis.in - 1) * axis.stride + axis.reach() + extra;
   if (!asked && mode >= AutoPad::same_upper) asked = axis.in * axis.stride;
   if (asked) share_padding(axis, full - *asked, mode);
   axis.out = asked.value_or(full - axis.before - axis.after);
   if (axis.out < 0)
-    fail("pads {} and {} take more than the {} that an axis has", axis.before, axis.after, full);
+    fail("pads {} and {} take more than the {} that axis {} of Y has", axis.before, axis.after, full, number);
 }
 
 /// The value inside a constant Pad with zeros, if that is its last step. `origin` moves by the pads.
@@ -139,10 +139,10 @@ Windows windows_of(const Request& request, const std::optional<Shape>& kernel, b
     if (std::max(axis.in, axis.taps) > kMaxWindowLength || axis.reach() > kMaxWindowLength)
       fail<Unsupported>("axis {} or its window is longer than the limit of {}", i + 2, kMaxWindowLength);
     if (transposed) {
-      settle_transposed(axis, mode, extras[i],
-                        asked_count > 0 ? std::optional(asked[asked.size() - rank + i]) : std::nullopt);
+      size_transposed(axis, i + 2, mode, extras[i],
+                      asked_count > 0 ? std::optional(asked[asked.size() - rank + i]) : std::nullopt);
     } else {
-      settle_forward(axis, mode, get_flag(request.attributes, "ceil_mode"));
+      size_forward(axis, i + 2, mode, get_flag(request.attributes, "ceil_mode"));
     }
   }
   return windows;
