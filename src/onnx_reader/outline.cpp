@@ -190,9 +190,9 @@ class OutlineReader {
     } else {
       attempt(outline, {name}, fmt::format("constant '{}'", name), [&] {
         if (value == nullptr) fail("has {} attributes, but must have one value", proto.attribute_size());
-        const HostTensor tensor = from_proto(listed_value(proto.attribute(0).name(), *value), file_);
+        HostTensor tensor = from_proto(listed_value(proto.attribute(0).name(), *value), file_);
         outline.graph.constants.push_back({name, tensor.spec});
-        outline.readers.emplace_back([tensor] { return tensor; });
+        outline.readers.emplace_back([held = std::move(tensor)] { return held; });
       });
     }
   }

@@ -107,7 +107,7 @@ Arranged arrange(Lowering& lowering, const Value& given, const Axes& axes, bool 
 /// The widened value, which reads no producer's result.
 Value ready_to_fold(Lowering& lowering, const Value& value) {
   const DType dtype = widened(value.spec.dtype);
-  const Value wide = as_dtype(lowering, value, dtype);
+  Value wide = as_dtype(lowering, value, dtype);
   if (!lowering.awaits_producer(wide) && fuses_into_loads(lowering, wide)) return wide;
   return as_dtype(lowering, lowering.keep(value), dtype);
 }

@@ -83,7 +83,7 @@ Value reduce_squares(Lowering& lowering, const Value& x, const Axes& axes) {
 }
 
 Value reduce_l2(Lowering& lowering, const Value& x, const Axes& axes) {
-  const Value root =
+  Value root =
       unary(lowering, "sqrt", as_float(lowering, reduce_squares(lowering, widest(lowering, x), axes)));
   if (is_float(x.spec.dtype)) return root;
   // A GPU's root of a square may fall just short of it.
