@@ -13,8 +13,6 @@ KNOWN_DIFFERENCES = [
     "node/test_resize_downsample_scales_cubic_align_corners",
     "node/test_resize_downsample_scales_linear_align_corners",
 ]
-# These are refused: wgops only infers, and the last sums in float64, which WebGPU cannot.
-REFUSED = ("training", "test_reduce_log_sum_exp_empty_set_expanded")
 INTEGERS = {getattr(Types, f"{kind}{bits}") for kind in ("INT", "UINT") for bits in (8, 16, 32, 64)}
 DTYPES = {Types.FLOAT, Types.FLOAT16, Types.BFLOAT16, Types.BOOL, *INTEGERS}
 FOLDER = Path(onnx.__file__).parent / "backend/test/data"
@@ -51,8 +49,9 @@ tests = {
     if applies(folder, operators)
 }
 assert len(tests) >= 1050, len(tests)
-refused = [name for name in tests if any(part in name for part in REFUSED)]
+# wgops only infers.
+refused = [name for name in tests if "training" in name]
 passing = sorted(tests - {*KNOWN_DIFFERENCES, *refused})
 expect(0, f"{len(passing)} passed, 0 failed", *passing)
 expect(1, "0 passed, 2 failed", *KNOWN_DIFFERENCES)
-expect(2, "0 passed, 9 failed", *refused)
+expect(2, "0 passed, 8 failed", *refused)
