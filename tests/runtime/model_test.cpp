@@ -108,7 +108,8 @@ TEST_CASE("a dead node of an unknown operator is dropped") {
   const Device gpu;
   Graph graph = halving();
   graph.nodes.push_back({"Spindle", {"y"}, {"unused"}});
-  CHECK(Model(gpu, graph).run({{"x", upload(gpu, counting(6), {1, 6})}})[0].download<std::int32_t>().back() == 305);
+  CHECK(Model(gpu, graph).run({{"x", upload(gpu, counting(6), {1, 6})}})[0].download<std::int32_t>().back() ==
+        305);
 }
 
 TEST_CASE("a second run allocates and binds nothing, and new inputs bind only their own dispatches") {
