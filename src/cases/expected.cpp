@@ -43,8 +43,8 @@ Tolerance tolerance_of(const Case& test, std::size_t output, reference::Result& 
   const reference::Accuracy& accuracy = result.accuracy;
   if (test.max_error)
     return {false, *test.max_error * largest_magnitude(result.values), 0, expected.allow_nan};
-  const Tolerance stated{false, expected.tolerance.value_or(0), expected.relative_tolerance.value_or(0),
-                         expected.allow_nan};
+  Tolerance stated{false, expected.tolerance.value_or(0), expected.relative_tolerance.value_or(0),
+                   expected.allow_nan};
   if (states_tolerance(test, expected)) return stated;
   const bool inexact = accuracy.of_inputs > 0 || accuracy.absolute > 0;
   if (accuracy.moves || (!is_float(dtype) && !inexact && !accuracy.by_element))

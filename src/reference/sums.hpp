@@ -143,7 +143,7 @@ Rows rows_along(const Shape& shape, std::size_t first, std::size_t end);
 
 /// A function of a row's number that computes each row once.
 template <class Compute>
-auto once_a_row(Compute compute) {
+auto once_a_row(const Compute& compute) {
   using Value = std::invoke_result_t<Compute, std::uint64_t>;
   return [compute, known = std::make_shared<std::unordered_map<std::uint64_t, Value>>()](
              std::uint64_t row) -> const Value& {

@@ -153,8 +153,8 @@ std::vector<std::shared_ptr<const Pipeline>> Programs::pipelines_for(
   compiled_ += missing.size();
   for (std::size_t i = 0; i < missing.size(); ++i) {
     const std::string& key = *missing[i]->shader_key;
-    const std::shared_ptr<const Pipeline> cached = pipelines_.find(key);
-    fresh[key] = cached ? cached : pipelines_.insert(key, std::move(compiled[i]));
+    std::shared_ptr<const Pipeline>& pipeline = fresh[key] = pipelines_.find(key);
+    if (!pipeline) pipeline = pipelines_.insert(key, std::move(compiled[i]));
   }
   for (std::size_t i = 0; i < all.size(); ++i) {
     if (!all[i]) all[i] = fresh.at(*dispatches[i].shader_key);

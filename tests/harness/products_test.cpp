@@ -58,7 +58,8 @@ TEST_CASE("a product's limit is its FLOPs at the peak, and it counts in the mean
   const auto results =
       bench_cases(Device(), all, {.host_time = false, .profile = true}, console, [](const BenchResult&) {});
   const BenchResult& product = results.at(0);
-  REQUIRE(product.outcome.message == "");
+  INFO(product.outcome.message);
+  REQUIRE(product.outcome.message.empty());
   CHECK(product.flops == 2 * 160 * 160 * 160);
   CHECK(product.limit.arithmetic > 0);
   CHECK(product.share() ==
@@ -100,7 +101,8 @@ TEST_CASE("a model is tuned kind by kind, and a choice reaches only its own kind
   const std::vector<TuneResult> results = tune_cases(device, all, {}, console);
   std::set<std::string> kinds;
   for (const TuneResult& result : results) {
-    CHECK(result.outcome.message == "");
+    INFO(result.outcome.message);
+    CHECK(result.outcome.message.empty());
     CHECK(kinds.insert(result.kind).second);
     const std::string family = result.outcome.variant.substr(0, result.outcome.variant.find('_'));
     for (const Candidate& candidate : result.candidates) CHECK(candidate.kernel.variant.starts_with(family));

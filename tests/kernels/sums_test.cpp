@@ -164,7 +164,8 @@ void check_family(bool (*belongs)(std::string_view), const std::string& only = "
     check(fault);
     if (machine == kOwnLimits) turns.count(test.kernel.variant);
   }
-  CHECK(turns.unfinished() == "");
+  INFO(turns.unfinished());
+  CHECK(turns.unfinished().empty());
 }
 
 }  // namespace
@@ -188,7 +189,9 @@ TEST_CASE("tiles of odd widths load aligned factors") {
                         {"BLOCK_COLUMNS", side < 48 ? 4 : 8},
                         {"TILE_DEPTH", 16},
                         {"SLICES", 1}}};
-        CHECK(run_placed(gpu, test, {.prepared = true}) == "");
+        const std::string fault = run_placed(gpu, test, {.prepared = true});
+        CAPTURE(side, wide, fault);
+        CHECK(fault.empty());
       }
     }
   }

@@ -1,5 +1,7 @@
 // The error bounds of long sums, and the reference of graphs. The values are held by cases/test and by ONNX's
 // tests.
+#include <fmt/format.h>
+
 #include <cmath>
 #include <numeric>
 
