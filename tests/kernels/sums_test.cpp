@@ -1,5 +1,5 @@
 // Random problems of the operators with long sums, through every variant and every value of every tunable.
-// WGOPS_ROUNDS and WGOPS_SEED work as in property_test.cpp.
+// WGOPS_ROUNDS and WGOPS_SEED work as in property_test.cpp. WGOPS_EVERY_VALUE=0 stops after those rounds.
 #include <catch2/catch_test_macros.hpp>
 
 #include <algorithm>
@@ -136,8 +136,10 @@ void check_family(bool (*belongs)(std::string_view), const std::string& only = "
 
   const std::int64_t rounds = std::max<std::int64_t>(setting("WGOPS_ROUNDS", 24) / 3, std::ssize(operators));
   const std::int64_t seed = setting("WGOPS_SEED", 1);
+  const bool every_value = setting("WGOPS_EVERY_VALUE", 1) == 1;
   for (std::int64_t round = 0;
-       round < rounds || (!turns.unfinished().empty() && round < rounds + kMostExtraProblems); ++round) {
+       round < rounds || (every_value && !turns.unfinished().empty() && round < rounds + kMostExtraProblems);
+       ++round) {
     Random random(seed * 1000003 + round);
     const std::string_view op = operators[round % operators.size()]->name();
     const std::size_t machine = random.pick(
@@ -165,7 +167,7 @@ void check_family(bool (*belongs)(std::string_view), const std::string& only = "
     if (machine == kOwnLimits) turns.count(test.kernel.variant);
   }
   INFO(turns.unfinished());
-  CHECK(turns.unfinished().empty());
+  if (every_value) CHECK(turns.unfinished().empty());
 }
 
 }  // namespace
