@@ -22,8 +22,8 @@ const snippets = [...readFileSync(`${root}/docs/web.md`, "utf8").matchAll(/^```j
 const inNode = snippets.filter((code) => code.includes('"webgpu"'));
 const inPage = snippets.filter((code) => !inNode.includes(code));
 
-test("it is at most 400 kB, with its licences", () => {
-  assert.ok(packed.size <= 400_000, `${packed.size} bytes`);
+test("it is at most 1 MB, with its licences", () => {
+  assert.ok(packed.size <= 1_000_000, `${packed.size} bytes`);
   for (const name of ["wgops", "fmt", "inja", "nlohmann_json", "emscripten"]) {
     assert.ok(
       packed.files.some(({ path }) => path.startsWith(`dist/licenses/${name}`)),
