@@ -199,6 +199,18 @@ TEST_CASE("tiles of odd widths load aligned factors") {
   }
 }
 
+TEST_CASE("the parts of Winograd's split sums fit a binding") {
+  const Limits limits{.max_binding_bytes = 65536};
+  const Request request{.op = "Conv",
+                        .inputs = {{DType::float32, {1, 64, 10, 10}}, {DType::float32, {16, 64, 3, 3}}}};
+  const kernels::Plan plan =
+      ops::make_plan(request, {.limits = limits, .kernel = {"matmul_winograd", {{"SUM_SPLITS", 256}}}});
+  REQUIRE(plan.dispatches.size() > 1);
+  for (const kernels::Dispatch& dispatch : plan.dispatches) {
+    for (const kernels::Binding& binding : dispatch.bindings) CHECK(binding.size <= limits.max_binding_bytes);
+  }
+}
+
 TEST_CASE("random reductions agree with the reference") {
   check_family([](std::string_view op) {
     return op.starts_with("Reduce") || op.starts_with("Arg") || op.starts_with("Global") || op == "CumSum";

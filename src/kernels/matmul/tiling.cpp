@@ -168,7 +168,9 @@ Tiling choose_tiling(const Planner& planner, const ProductSizes& sizes, std::opt
   Tiling tiling = cheapest(planner, sizes, split);
   if (tiling.splits > 1) {
     const std::int64_t room = (planner.binding_bytes() - planner.window_slack()) / 4;
-    const std::int64_t most = std::max<std::int64_t>(room / (sizes.batch * sizes.rows * sizes.columns), 1);
+    // With Winograd, a row or a column is a pair of results.
+    const std::int64_t results = sizes.batch * sizes.rows * sizes.columns * (sizes.points > 1 ? 2 : 1);
+    const std::int64_t most = std::max<std::int64_t>(room / results, 1);
     tiling.splits = std::min(planner.tunable("SUM_SPLITS", tiling.splits), most);
     tiling.splits = ceil_div(sizes.depth, tiling.split_depth(sizes.depth));
   }
