@@ -92,8 +92,7 @@ Key declare_matrices(DispatchBuilder& builder, const std::string& name, const Ma
 
 /// What every chunk of four results' address is a multiple of, or 0 if they must be stored singly.
 std::int64_t result_alignment(const Epilogue& epilogue) {
-  const auto [run, alignment] = run_along({epilogue.output}, epilogue.space(), {epilogue.space().size() - 1});
-  return run == 4 && alignment >= 4 ? alignment : 0;
+  return chunk_alignment(epilogue, {epilogue.space().size() - 1});
 }
 
 /// Gives it a last axis that is a row of the result.

@@ -61,6 +61,11 @@ std::pair<std::int64_t, std::int64_t> run_along(const Factor& factor, const Shap
   return {std::gcd(run, 4), alignment_of(others)};
 }
 
+std::int64_t chunk_alignment(const Epilogue& epilogue, const Axes& columns) {
+  const auto [run, alignment] = run_along({epilogue.output}, epilogue.space(), columns);
+  return run == 4 && alignment >= 4 ? alignment : 0;
+}
+
 Loading::Loading(const Planner& planner, const Factor& of, Shape over, const Roles& roles, const Axes& own,
                  bool general)
     : factor(of),

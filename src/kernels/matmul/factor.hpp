@@ -20,6 +20,9 @@ std::int64_t extent_of(const Shape& space, const Axes& axes);
 /// The second number is what their addresses are a multiple of.
 std::pair<std::int64_t, std::int64_t> run_along(const Factor& factor, const Shape& space, const Axes& axes);
 
+/// What the address of every four results along `columns` is a multiple of, or 0 if they are no aligned run.
+std::int64_t chunk_alignment(const Epilogue& epilogue, const Axes& columns);
+
 /// How an invocation loads the four lines (rows of `a`, columns of `b`) that it stages as a vector.
 struct Loading {
   const Factor& factor;

@@ -11,12 +11,6 @@
 namespace wgops::kernels {
 namespace {
 
-/// Whether four neighbouring columns are always one aligned run of the output, and how aligned.
-std::int64_t chunk_alignment(const Epilogue& epilogue, const Roles& roles) {
-  const auto [run, alignment] = run_along({epilogue.output}, epilogue.space(), roles.columns);
-  return run == 4 && alignment >= 4 ? alignment : 0;
-}
-
 /// Whether a copy of the map for each of a block's sums would overflow the instruction cache.
 bool is_long(const Expression& map) {
   constexpr std::array<std::string_view, 8> kShort{"", "add", "sub", "mul", "cast", "relu", "min", "max"};
@@ -114,7 +108,7 @@ void dispatch_one(Planner& planner, const Product& product, const std::optional<
   // singly.
   const bool singly = planner.has_native(epilogue.output.dtype) &&
                       (any_size || columns.spread || (winograd && winograd->image_is_b));
-  const std::int64_t alignment = singly ? 0 : chunk_alignment(epilogue, results);
+  const std::int64_t alignment = singly ? 0 : chunk_alignment(epilogue, results.columns);
   columns.spread = alignment == 0 && !columns.across;
   const Key a =
       declare_factor(builder, "a", rows, roles, {tiling.rows, tiling.depth, tiling.threads(), false});
@@ -158,7 +152,7 @@ ProductSizes sizes_of(const Product& product, const std::optional<Winograd>& win
 bool tiles_can_store(const Planner& planner, const Product& product, const Epilogue& epilogue,
                      const std::optional<Winograd>& winograd) {
   if (planner.has_native(epilogue.output.dtype)) return true;
-  return !(winograd && winograd->image_is_b) && chunk_alignment(epilogue, roles_of(product)) > 0;
+  return !(winograd && winograd->image_is_b) && chunk_alignment(epilogue, roles_of(product).columns) > 0;
 }
 
 void dispatch_tiles(Planner& planner, const Product& product, const Epilogue& epilogue,
