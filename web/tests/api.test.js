@@ -260,7 +260,8 @@ test("memory is flat over 100,000 calls, failing ones included", async () => {
         );
       }
       await device.wait();
-      gc();
+      // One collection leaves megabytes that only the next frees.
+      for (let i = 0; i < 3; i++) gc();
       const wasm = device.context.planner.bytes({ address: 0, size: 0 }).buffer.byteLength;
       return { failed, live, wasm, heap: performance.memory.usedJSHeapSize };
     };
@@ -269,5 +270,5 @@ test("memory is flat over 100,000 calls, failing ones included", async () => {
   assert.deepEqual([early.failed, late.failed], [10_000, 40_000]);
   assert.equal(late.wasm, early.wasm);
   assert.ok(late.live <= early.live + 16, `${early.live} buffers, then ${late.live}`);
-  assert.ok(late.heap < early.heap + 2e6, `${early.heap} bytes, then ${late.heap}`);
+  assert.ok(late.heap < early.heap + 4e5, `${early.heap} bytes, then ${late.heap}`);
 });
