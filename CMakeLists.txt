@@ -52,7 +52,7 @@ endfunction()
 
 add_library(wgops STATIC generated/shaders.inc)
 add_library(wgops::wgops ALIAS wgops)
-wgops_sources(wgops src/core src/kernels src/fusion src/ops src/graph src/passes src/runtime)
+wgops_sources(wgops src/core src/kernels src/fusion src/ops src/graph src/passes src/runtime src/generation)
 target_compile_features(wgops PUBLIC cxx_std_20)
 target_include_directories(wgops PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
                            PRIVATE "${PROJECT_BINARY_DIR}/generated")

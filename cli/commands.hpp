@@ -1,6 +1,6 @@
 #pragma once
 
-#include <wgops/device.hpp>
+#include <wgops/model.hpp>
 
 #include <cstdint>
 #include <optional>
@@ -52,6 +52,7 @@ struct Options {
   std::vector<std::string> attributes;
   std::vector<std::string> outputs;
   bool check_indices = false;
+  std::uint64_t max_loop_trips = ModelOptions().max_loop_trips;
 };
 
 Status list_devices(const Options& options, Console& console);

@@ -117,6 +117,16 @@ class Grammar {
         .add_option("--max-error", options_.max_error,
                     "Pass an output that strays by at most this share of its largest magnitude")
         ->type_name("E");
+    add_max_loop_trips(command);
+  }
+
+  void add_max_loop_trips(CLI::App& command) {
+    command
+        .add_option("--max-loop-trips", options_.max_loop_trips,
+                    "Stop a run whose Loops take more trips in all")
+        ->type_name("N")
+        ->check(CLI::NonNegativeNumber)
+        ->capture_default_str();
   }
 
   void add_lists() {
@@ -150,6 +160,7 @@ class Grammar {
     command.get_option("--output")->required();
     command.add_flag("--check-indices", options_.check_indices,
                      "Make a Gather index out of range an error, not a warning");
+    add_max_loop_trips(command);
     add_kernel_options(command);
     add_tuning(command);
 

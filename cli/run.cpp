@@ -168,6 +168,8 @@ std::vector<Tensor> run_operator(const Device& device, cases::Call call, const O
                                  Console& console) {
   const Request& request = call.request;
   CallOptions wanted{.kernel = forced_kernel(options)};
+  if (request.outputs.empty())
+    return device.call(request.op, upload_inputs(device, call.inputs), request.attributes, wanted);
   // Its refusal names the operator and the operand, which that of an allocation could not.
   ops::make_plan(request, {.limits = device.info().limits, .kernel = wanted.kernel});
   report_fault(index_fault_of(call), options, console);
@@ -180,8 +182,9 @@ std::vector<Tensor> run_model(const Device& device, cases::Call call, const Opti
                               Console& console) {
   graph::Network network = *std::exchange(call.network, nullptr);
   const graph::IndexCheck check(network);
-  const runtime::Callee model{call.request.op,
-                              runtime::load_network(device, std::move(network), show_progress(console, 1))};
+  const runtime::Callee model{
+      call.request.op,
+      runtime::load_network(device, std::move(network), show_progress(console, 1), options.max_loop_trips)};
   std::vector<Tensor> outputs = runtime::call(device, model, upload_inputs(device, call.inputs),
                                               call.request.attributes, {.kernel = forced_kernel(options)});
   Ints values;
@@ -215,7 +218,7 @@ Status run(const Options& options, Console& console) {
       model ? with_context(options.op,
                            [&] { return bind_needed(std::move(*model), std::move(inputs), attributes); })
             : cases::bind_operands(ops::get_operator(options.op), std::move(attributes), std::move(inputs));
-  check_outputs(destinations, call.request);
+  if (!call.request.outputs.empty()) check_outputs(destinations, call.request);
 
   const Device device = open_device(options, console, Purpose::running);
   if (device.info().software) console.notice("running on " + harness::describe(device.info()));
@@ -223,6 +226,9 @@ Status run(const Options& options, Console& console) {
   const std::vector<Tensor> outputs =
       (model ? run_model : run_operator)(device, std::move(call), options, console);
   device.wait();
+  Request done;
+  std::ranges::transform(outputs, std::back_inserter(done.outputs), &Tensor::spec);
+  check_outputs(destinations, done);
 
   console.progress(2, kStages, "writing");
   for (std::size_t i = 0; i < files.size(); ++i)

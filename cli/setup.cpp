@@ -113,6 +113,7 @@ std::vector<cases::Case> load_cases(const Options& options, Console& console) {
   std::set<std::pair<std::string_view, std::string_view>> shown;
   for (cases::Case& test : all) {
     test.max_error = options.max_error;
+    test.max_loop_trips = options.max_loop_trips;
     for (const std::string& notice : test.notices) {
       if (shown.emplace(test.file, notice).second)
         console.notice(fmt::format("{}: {}", test.where(), notice));

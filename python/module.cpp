@@ -10,8 +10,9 @@
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
-#include <wgops/model.hpp>
+#include <wgops/generator.hpp>
 
+#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -135,14 +136,58 @@ Graph read_graph(std::string_view header, const nb::callable& fill) {
   });
 }
 
+using ProgressCallback = std::function<void(std::string_view, std::uint64_t, std::uint64_t)>;
+
+OnProgress passing_to(const ProgressCallback& callback) {
+  if (!callback) return {};
+  return [callback](const Progress& at) { callback(at.step, at.done, at.total); };
+}
+
 /// Leaves `graph` empty.
 HeldModel load_model(const HeldDevice& device, Graph& graph, const std::vector<std::string>& outputs,
-                     bool check_indices,
-                     const std::function<void(std::string_view, std::uint64_t, std::uint64_t)>& on_progress) {
-  ModelOptions options{outputs, check_indices};
-  if (on_progress)
-    options.on_progress = [on_progress](const Progress& at) { on_progress(at.step, at.done, at.total); };
-  return HeldModel(Model(*device, std::exchange(graph, {}), options));
+                     bool check_indices, const ProgressCallback& on_progress, std::uint64_t max_loop_trips) {
+  return HeldModel(Model(*device, std::exchange(graph, {}),
+                         {outputs, check_indices, passing_to(on_progress), max_loop_trips}));
+}
+
+/// Python lets two threads call it at once, which must not corrupt it.
+struct LockedGenerator {
+  explicit LockedGenerator(Generator own) : generator(std::move(own)) {}
+
+  Generator generator;
+  std::recursive_mutex mutex;
+};
+
+using HeldGenerator = Held<std::shared_ptr<LockedGenerator>>;
+
+template <class Result, class... Arguments>
+auto locking(Result (*method)(Generator&, Arguments...)) {
+  return [method](const HeldGenerator& held, Arguments... arguments) {
+    const std::scoped_lock lock((*held)->mutex);
+    return method((*held)->generator, arguments...);
+  };
+}
+
+void bind_generator(nb::module_& module) {
+  const auto next =
+      +[](Generator& own, double temperature, std::int64_t top_k, double top_p,
+          std::optional<std::uint64_t> seed) { return own.next({temperature, top_k, top_p, seed}); };
+  nb::class_<HeldGenerator>(module, "Generator")
+      .def("append", locking(+[](Generator& own, const Ints& tokens) { own.append(tokens); }), WithoutGil())
+      .def("next", locking(next), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
+      .def("logits", locking(+[](Generator& own) { return own.logits(); }), WithoutGil())
+      .def("truncate", locking(+[](Generator& own, std::int64_t length) { own.truncate(length); }),
+           WithoutGil())
+      .def_prop_ro("tokens", locking(+[](Generator& own) { return own.tokens(); }), WithoutGil())
+      .def_prop_ro("capacity", [](const HeldGenerator& held) { return (*held)->generator.capacity(); });
+  module.def(
+      "load_generator",
+      [](const HeldDevice& device, Graph& graph, std::int64_t capacity, std::int64_t chunk,
+         const ProgressCallback& on_progress) {
+        return HeldGenerator(std::make_shared<LockedGenerator>(
+            Generator(*device, std::exchange(graph, {}), {capacity, chunk, passing_to(on_progress)})));
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), WithoutGil());
 }
 
 void bind_graphs(nb::module_& module) {
@@ -176,7 +221,7 @@ void bind_graphs(nb::module_& module) {
       .def("run", run, WithoutGil());
   module.def("read_graph", read_graph);
   module.def("load_model", load_model, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-             WithoutGil());
+             nb::arg(), WithoutGil());
 }
 
 /// NumPy refuses bfloat16 by DLPack, so it gets the same memory as uint16.
@@ -217,8 +262,11 @@ NB_MODULE(_core, module) {
       .def("wait", [](const HeldDevice& device) { device->wait(); }, WithoutGil());
 
   bind_graphs(module);
-  module.def("has_several_outputs",
-             [](std::string_view op) { return ops::get_operator(op).outputs[0].repeats; });
+  bind_generator(module);
+  module.def("has_several_outputs", [](std::string_view op) {
+    const auto& outputs = ops::get_operator(op).outputs;
+    return outputs[0].repeats || ops::count_required(outputs) > 1;
+  });
   module.def("open_device", open_device, WithoutGil());
   module.def("bfloat16_bits", bfloat16_bits);
 }

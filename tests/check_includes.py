@@ -16,6 +16,7 @@ MAY_USE = {
     "graph": ["ops"],
     "passes": ["graph"],
     "runtime": ["passes"],
+    "generation": ["runtime"],
     "onnx_reader": ["core"],
     "io": ["core"],
     "cases": ["runtime", "reference", "onnx_reader", "io"],

@@ -14,22 +14,30 @@ KNOWN_DIFFERENCES = [
     "node/test_resize_downsample_scales_linear_align_corners",
 ]
 INTEGERS = {getattr(Types, f"{kind}{bits}") for kind in ("INT", "UINT") for bits in (8, 16, 32, 64)}
-DTYPES = {Types.FLOAT, Types.FLOAT16, Types.BFLOAT16, Types.BOOL, *INTEGERS}
+DTYPES = {Types.FLOAT, Types.FLOAT16, Types.BFLOAT16, Types.BOOL, Types.INT4, Types.UINT4, *INTEGERS}
 FOLDER = Path(onnx.__file__).parent / "backend/test/data"
-SUITES = ["node", "pytorch-converted"]
+SUITES = ["node", "pytorch-converted", "pytorch-operator", "simple"]
 
 
 def wgops(*arguments):
     return subprocess.run([sys.argv[1], *arguments], cwd=FOLDER, capture_output=True, text=True, check=False)
 
 
+def nodes_of(graph):
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from nodes_of(attribute.g)
+
+
 def applies(folder, operators):
     graph = onnx.load(folder / "model.onnx").graph
-    # float64 moves and casts, but has no arithmetic.
-    dtypes = DTYPES | {Types.DOUBLE} if folder.name.startswith("test_cast") else DTYPES
-    if "INT4_to_" in folder.name:
-        dtypes |= {Types.INT4, Types.UINT4}
-    return all(f"{node.domain or 'ai.onnx'}.{node.op_type}" in operators for node in graph.node) and all(
+    # float64 moves and casts, but has no arithmetic. Cast reads 4 bits, and only QuantizeLinear writes them.
+    casts = folder.name.startswith(("test_cast", "test_bitcast"))
+    dtypes = DTYPES | {Types.DOUBLE} if casts else DTYPES
+    if casts and "INT4_to_" not in folder.name:
+        dtypes -= {Types.INT4, Types.UINT4}
+    return all(f"{node.domain or 'ai.onnx'}.{node.op_type}" in operators for node in nodes_of(graph)) and all(
         value.type.tensor_type.elem_type in dtypes for value in [*graph.input, *graph.output]
     )
 

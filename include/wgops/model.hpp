@@ -32,6 +32,8 @@ struct ModelOptions {
   /// Makes reading an output throw InvalidArgument if its run met a Gather index out of range.
   bool check_indices = false;
   OnProgress on_progress = {};
+  /// A run whose Loops take more trips in all throws Unsupported.
+  std::uint64_t max_loop_trips = 100000;
 };
 
 /// What a model takes, gives and needs.
@@ -83,7 +85,8 @@ class Model {
   const std::vector<std::string>& host_inputs() const;
 
   /// Adds a run to the device's batch, and returns the outputs in their order. Plans are cached by the
-  /// inputs' shapes and the host's values.
+  /// inputs' shapes and the host's values. Where values on the GPU decide a shape or a branch, it waits for
+  /// them.
   std::vector<Tensor> run(const NamedTensors& inputs, const Attributes& host_values = {},
                           const CallOptions& options = {}) const;
   /// Does everything but run it. May compile shaders for these very extents.

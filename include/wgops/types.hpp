@@ -25,7 +25,7 @@ enum class DType {
   uint32,
   uint64,
   boolean,
-  int4,  ///< two to a byte, the first in the low bits. Only Cast takes these
+  int4,  ///< two to a byte, the first in the low bits. Only Cast and the quantizing operators take these
   uint4,
 };
 

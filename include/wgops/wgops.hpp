@@ -3,6 +3,7 @@
 // The whole public API.
 #include <wgops/device.hpp>
 #include <wgops/error.hpp>
+#include <wgops/generator.hpp>
 #include <wgops/graph.hpp>
 #include <wgops/model.hpp>
 #include <wgops/ops/bias_add.hpp>

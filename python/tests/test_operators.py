@@ -132,3 +132,40 @@ def test_each_resize_option_reaches_the_kernel(base, option):
 def test_errors_name_the_argument(error, message, call):
     with pytest.raises(error, match=message):
         call(noise((2, 3)))
+
+
+@pytest.mark.parametrize("length", [1, 2, 97, 400, 1024, 2 * 521, 4099, 5000, 2**17])
+def test_fourier_transforms_of_any_length_agree_with_numpy(length):
+    x = np.random.default_rng(length).standard_normal((2, length, 2), np.float32)
+    exact = x.astype(np.float64)
+
+    def check(got, want):
+        parts = np.stack([want.real, want.imag][: got.shape[-1]], -1)
+        assert np.abs(np.asarray(got) - parts).max() <= 2e-6 * np.abs(parts).max()
+
+    check(wgops.call("DFT", x), np.fft.fft(exact @ [1, 1j]))
+    check(wgops.call("DFT", x, inverse=1), np.fft.ifft(exact @ [1, 1j]))
+    check(wgops.call("DFT", x[..., :1], onesided=1, dft_length=length + 3), np.fft.rfft(exact[..., 0], length + 3))
+    check(wgops.call("DFT", x, onesided=1, inverse=1, dft_length=length), np.fft.irfft(exact @ [1, 1j], length))
+
+
+def test_a_call_waits_for_a_length_that_depends_on_values():
+    x = np.int32([[3, 0, 3], [0, 0, 1]])
+    assert np.array_equal(wgops.call("NonZero", x), np.nonzero(x))
+    values, _, _, counts = wgops.call("Unique", x, num_outputs=4)
+    assert np.array_equal([values, counts], np.unique(x, return_counts=True))
+
+
+def test_random_numbers_have_their_distribution_and_repeat_only_with_a_seed():
+    def draw(op, **attributes):
+        return np.asarray(wgops.call(op, shape=[300, 1000], **attributes)).astype(np.float64)
+
+    normal = draw("RandomNormal", mean=3.0, scale=2.0, seed=1.0)
+    assert (normal.mean(), normal.std()) == pytest.approx((3, 2), abs=0.02)
+    assert np.mean(np.abs(normal - 3) > 4) == pytest.approx(0.0455, abs=0.002)
+    assert abs(np.corrcoef(normal.flat[1:], normal.flat[:-1])[0, 1]) < 0.01
+    counts, _ = np.histogram(draw("RandomUniform", low=-1.0, seed=2.0), 10, (-1, 1))
+    assert counts.sum() == 300_000
+    assert np.abs(counts - 30_000).max() < 700
+    assert np.array_equal(normal, draw("RandomNormal", mean=3.0, scale=2.0, seed=1.0))
+    assert abs(np.corrcoef(draw("RandomNormal").flat, draw("RandomNormal").flat)[0, 1]) < 0.02

@@ -2,6 +2,7 @@
 
 from wgops._core import DeviceError
 from wgops._device import Device
+from wgops._generator import Generator
 from wgops._image import preprocess_image
 from wgops._info import ModelInfo, ValueInfo
 from wgops._model import Graph, Model
@@ -11,6 +12,7 @@ from wgops._tensor import Tensor, asarray
 __all__ = [
     "Device",
     "DeviceError",
+    "Generator",
     "Graph",
     "Model",
     "ModelInfo",

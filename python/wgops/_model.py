@@ -60,7 +60,8 @@ class Model:
 
     `outputs` names any tensors, inner ones too, and only those are computed. With `check_indices`, reading a
     result raises ValueError if its run met a Gather index out of range. `on_progress(step, done, total)`
-    hears of reading, of loading weights, and of the shaders that a run compiles.
+    hears of reading, of loading weights, and of the shaders that a run compiles. A run whose Loops take
+    more than `max_loop_trips` trips in all raises ValueError.
     """
 
     def __init__(
@@ -71,6 +72,7 @@ class Model:
         outputs: str | Sequence[str] | None = None,
         check_indices: bool = False,
         on_progress: OnProgress | None = None,
+        max_loop_trips: int = 100_000,
     ) -> None:
         wanted = [outputs] if isinstance(outputs, str) else list(outputs or ())
         # Loading takes the graph's contents, so that no weight stays in host memory.
@@ -79,7 +81,9 @@ class Model:
         )
         self._device = device or default_device()
         self._device._check_process()
-        self._handle = _core.load_model(self._device._handle, graph, wanted, check_indices, on_progress)
+        self._handle = _core.load_model(
+            self._device._handle, graph, wanted, check_indices, on_progress, max_loop_trips
+        )
         self._info = parse_info(self._handle.info)
         self._dtypes = {value.name: value.dtype for value in self._info.inputs if value.dtype}
         self._host_inputs = set(self._handle.host_inputs)

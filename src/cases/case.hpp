@@ -1,5 +1,6 @@
 #pragma once
 
+#include <wgops/model.hpp>
 #include <wgops/plan.hpp>
 
 #include <exception>
@@ -48,6 +49,7 @@ struct Case {
   bool own_inputs = false;           ///< they are a user's data, which noise must not replace
   /// Replaces every tolerance: an output may stray by this share of its largest magnitude.
   std::optional<double> max_error = {};
+  std::uint64_t max_loop_trips = ModelOptions().max_loop_trips;
 
   KernelChoice kernel;         ///< `variant` and `tunables`, less the names that `LoadOptions` does not know
   TunableSpace tunable_space;  ///< the file's, overridden name by name by the case's; filtered likewise
@@ -71,6 +73,7 @@ struct Case {
   bool takes_noise(std::size_t input) const;
   /// Whether it has an operator with long sums, whose reference is slow.
   bool has_sums() const;
+  bool is_segmented() const { return network && network->is_segmented(); }
 };
 
 /// A case that holds the exception being handled, with the file and the name put in front of its message.

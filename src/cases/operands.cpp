@@ -36,7 +36,8 @@ Call bind_operands(const ops::Operator& op, Attributes attributes, std::vector<N
                                                     : HostTensor({call.inputs[0].spec.dtype, {0}}));
     call.request.inputs.push_back(call.inputs.back().spec);
   }
-  call.request.outputs = infer_outputs(call.request);
+  // Only a run tells the outputs of an operator that counts.
+  if (!op.counts) call.request.outputs = infer_outputs(call.request);
   return call;
 }
 

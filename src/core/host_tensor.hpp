@@ -34,6 +34,12 @@ struct HostTensor {
   }
 
   void set_bits(std::uint64_t index, std::uint64_t value) {
+    if (is_four_bit(spec.dtype)) {
+      const std::uint64_t shift = index % 2 * 4;
+      data[index / 2] &= static_cast<std::byte>(0xf0 >> shift);
+      data[index / 2] |= static_cast<std::byte>((value & 15) << shift);
+      return;
+    }
     const std::size_t size = dtype_size(spec.dtype);
     std::memcpy(&data[index * size], &value, size);
   }

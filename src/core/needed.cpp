@@ -9,9 +9,7 @@
 #include "core/fail.hpp"
 
 namespace wgops {
-namespace {
 
-/// What a subgraph reads from the graphs around it.
 NameSet outer_tensors(const Graph& subgraph) {
   NameSet names = needed_tensors(subgraph);
   for (const Graph::Input& input : subgraph.inputs) names.erase(input.name);
@@ -21,8 +19,6 @@ NameSet outer_tensors(const Graph& subgraph) {
   }
   return names;
 }
-
-}  // namespace
 
 bool is_needed(const Graph::Node& node, const NameSet& needed) {
   return std::ranges::any_of(node.outputs, [&](const std::string& name) { return needed.contains(name); });
@@ -36,7 +32,7 @@ NameSet needed_tensors(const Graph& graph) {
       if (!name.empty()) needed.insert(name);
     }
     for (const Graph::Subgraph& subgraph : node.graph_attributes)
-      needed.merge(needed_tensors(*subgraph.graph));
+      needed.merge(subgraph.graph ? outer_tensors(*subgraph.graph) : NameSet());
   }
   return needed;
 }

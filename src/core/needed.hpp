@@ -12,6 +12,8 @@ using NameSet = std::unordered_set<std::string>;
 
 /// The outputs, and every tensor that they are computed from. A node also reads what its subgraphs do.
 NameSet needed_tensors(const Graph& graph);
+/// What a subgraph reads from the graphs around it.
+NameSet outer_tensors(const Graph& subgraph);
 bool is_needed(const Graph::Node& node, const NameSet& needed);
 
 /// Puts each node after those that it reads, and otherwise keeps their order. Nodes in a cycle go last.

@@ -66,9 +66,16 @@ const Leaf* forward_load(const Expression& expression) {
              : nullptr;
 }
 
+bool is_there_already(const Value& value, const View& output) {
+  const Leaf* leaf = value.expression.only_leaf();
+  return leaf != nullptr && leaf->dense(value.expression.space) && leaf->slot == output.slot &&
+         leaf->offset == output.offset;
+}
+
 }  // namespace
 
 void Fuser::store(const Value& value, const View& output) {
+  if (is_there_already(value, output)) return;
   View dense = output;
   dense.strides = kernels::dense_byte_strides(value.expression.space, output.dtype);
   if (store_strided(value, dense)) return;
@@ -96,7 +103,7 @@ void Fuser::store(const std::vector<std::pair<Value, View>>& results) {
   std::vector<const Value*> values;
   std::vector<kernels::MapPart> parts;
   for (const auto& [value, output] : results) {
-    if (value.spec.elements() == 0) continue;
+    if (value.spec.elements() == 0 || is_there_already(value, output)) continue;
     Expression simple = value.expression;
     simple.simplify();
     const auto crossed = [&](const Leaf& leaf) {
@@ -153,11 +160,16 @@ std::optional<Production> Fuser::production_of(const Value& value, const View& o
   return Production{waiting(leaf.slot)->producer, leaf.slot, std::move(epilogue)};
 }
 
-bool Fuser::store_strided(const Value& value, const View& output) {
+std::optional<Production> Fuser::taken_production(const Value& value, const View& output) const {
   std::optional<Production> production = production_of(value, output);
-  if (!production || !production->epilogue.align({}) ||
-      !production->producer->takes(planner_, production->epilogue))
-    return false;
+  const bool taken = production && production->epilogue.align({}) &&
+                     production->producer->takes(planner_, production->epilogue);
+  return taken ? std::move(production) : std::nullopt;
+}
+
+bool Fuser::store_strided(const Value& value, const View& output) {
+  const std::optional<Production> production = taken_production(value, output);
+  if (!production) return false;
   const Waiting source = *waiting(production->result);
   run_producers(production->epilogue.map);
   run(source, production->epilogue, join(source.trace, value.trace));
@@ -168,10 +180,7 @@ bool Fuser::store_all_strided(const std::vector<std::pair<Value, View>>& results
   // Storing one runs the other producers that it loads from, so no two may share one.
   std::map<std::uint32_t, const Value*> readers;
   for (const auto& [value, output] : results) {
-    std::optional<Production> production = production_of(value, output);
-    if (!production || !production->epilogue.align({}) ||
-        !production->producer->takes(planner_, production->epilogue))
-      return false;
+    if (!taken_production(value, output)) return false;
     for (const Leaf& leaf : value.expression.leaves) {
       if (producer_of(leaf) != nullptr && readers.emplace(leaf.slot.index, &value).first->second != &value)
         return false;

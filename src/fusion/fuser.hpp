@@ -15,12 +15,10 @@ class Fuser final : public Lowering {
 
   kernels::Planner* planner() const override { return &planner_; }
 
-  /// Writes a value that is not empty, densely.
-  void store(const Value& value, const kernels::View& output);
+  void store(const Value& value, const kernels::View& output) override;
   /// The same for the results of one node, in as few dispatches as may be. Empty ones are skipped.
   void store(const std::vector<std::pair<Value, kernels::View>>& results);
-  /// Whether several kernels had better each compute the value than read it from memory.
-  bool cheap(const Value& value) const;
+  bool cheap(const Value& value) const override;
 
   /// For `kernels::Stage::nodes`: the node that is about to be lowered, and then each of its results.
   void begin_node(std::size_t node) { node_ = node; }
@@ -51,6 +49,7 @@ class Fuser final : public Lowering {
     return planner_.constant(std::move(tensor));
   }
   const Waiting* waiting(kernels::Slot slot) const;
+  std::optional<Production> taken_production(const Value& value, const kernels::View& output) const;
   void run(const Waiting& waiting, const kernels::Epilogue& epilogue, Trace trace);
   /// Gives each leaf that a map would read badly a permutation of its own.
   void uncross(kernels::Expression& expression);

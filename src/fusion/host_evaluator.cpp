@@ -81,6 +81,9 @@ std::optional<Whole> whole_function(std::string_view name, Whole a, Whole b) {
   if (name == "and") return a & b;
   if (name == "or") return a | b;
   if (name == "xor") return a ^ b;
+  if (name == "complement") return ~a;
+  if (name == "shift_left") return b < 0 || b > 63 ? 0 : static_cast<std::uint64_t>(a) << b;
+  if (name == "shift_right") return a >> (b < 0 || b > 64 ? 64 : b);
   if (name == "pow" && b < 0) return a == 1 || a == -1 ? whole_function(name, a, -b) : 0;
   if (name == "pow" || name == "unsigned_pow") {
     std::uint64_t result = 1;

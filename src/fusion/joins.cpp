@@ -86,7 +86,7 @@ Value gather_in_parts(Lowering& lowering, const Value& whole) {
     part.offset += cuts[i] * leaf.lookup->pitch;
     part.lookup->first = cuts[i];
     part.lookup->count = cuts[i + 1] - cuts[i];
-    sum = apply(lowering, "either", bits, {sum, {bits, of_leaf(part, whole.expression.space)}});
+    sum = apply(lowering, "or", bits, {sum, {bits, of_leaf(part, whole.expression.space)}});
   }
   sum = lowering.materialize(sum);
   sum.spec.dtype = sum.expression.leaves[0].dtype = sum.expression.steps[0].dtype = whole.spec.dtype;

@@ -38,6 +38,8 @@ class Lowering {
   virtual Value materialize(const Value& value) = 0;
   /// The value as one plain load, in whatever order of memory is cheapest to write.
   virtual Value keep(const Value& value) { return materialize(value); }
+  /// Whether several kernels had better each compute the value than read it from memory.
+  virtual bool cheap(const Value& /*value*/) const { return true; }
   /// Whether one kernel can have all these leaves.
   virtual bool affordable(std::span<const kernels::Leaf> leaves) const = 0;
   /// Where to cut the indices of a load with a lookup so that each part can be bound, from 0 up to their
@@ -46,6 +48,8 @@ class Lowering {
 
   /// Null on the host, which has no producers.
   virtual kernels::Planner* planner() const { return nullptr; }
+  /// Writes a value that is not empty, densely.
+  virtual void store(const Value& /*value*/, const kernels::View& /*output*/) {}
   /// The producer's result, which it will write densely.
   virtual Value produce(std::shared_ptr<const Producer> producer, const TensorSpec& result, Trace inputs);
   /// Null unless the leaf reads the result of a producer that has not run.

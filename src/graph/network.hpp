@@ -13,9 +13,18 @@
 namespace wgops::graph {
 
 inline constexpr std::size_t kMaxNodes = 100000;
+inline constexpr int kMaxSubgraphDepth = 32;
 
 /// A tensor's number in `Network::names`.
 using Id = std::size_t;
+
+struct Network;
+
+/// A subgraph. Its inputs are its own, and then the node's captures.
+struct Body {
+  std::shared_ptr<const Network> network;
+  ops::Specs declared;  ///< its outputs, with 0 for an open extent
+};
 
 struct Node {
   using HostOperand = std::pair<const ops::AttributeInfo*, Id>;
@@ -26,6 +35,8 @@ struct Node {
   std::vector<Id> inputs;
   std::vector<HostOperand> host_operands;
   std::vector<Id> outputs;
+  std::vector<Body> bodies = {};  ///< an If's are `then_branch` and `else_branch`
+  std::size_t captures = 0;       ///< how many of the last inputs are tensors that the bodies name
 
   /// The inputs whose elements it reads, and its scalars.
   std::vector<Id> read_inputs() const;
@@ -36,6 +47,13 @@ struct Node {
 struct Input : Graph::Input {
   Id id = 0;
   bool on_host = false;  ///< planning needs its values
+  /// It is a subgraph's or a segment's, so its declaration says nothing. It is in `Request::inputs` even if
+  /// the host reads it.
+  bool inner = false;
+
+  bool in_request() const { return inner || !on_host; }
+  /// Of its values among a request's attributes.
+  std::string value_name() const { return inner ? std::to_string(id) : name; }
 };
 
 /// A graph that was checked, with its names resolved and without the nodes that no output needs.
@@ -43,6 +61,10 @@ struct Network {
   Network() = default;
   /// Throws Unsupported, listing them all, if the outputs need operators that wgops lacks.
   explicit Network(Graph graph);
+
+  /// Whether it has control nodes. It then has no plan, and is run as its segments.
+  bool is_segmented() const;
+  void mark_host_inputs();
 
   /// Drops the nodes and the constants that no output needs. Returns which tensors are needed.
   std::vector<bool> drop_unneeded();
@@ -62,6 +84,8 @@ struct Network {
   /// The inputs that `Request::inputs` holds. The others' values are in its attributes, by name.
   std::vector<std::string> device_input_names() const;
   std::vector<std::string> output_names() const;
+  /// The inputs of `Request::inputs` that one node alone reads, and updates to give an output.
+  std::vector<ops::InPlace> caches() const;
 };
 
 /// What is known of a tensor before any kernel runs.

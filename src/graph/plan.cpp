@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "core/shape.hpp"
 #include "graph/concats_in_place.hpp"
+#include "ops/flows.hpp"
 #include "ops/placement.hpp"
 
 namespace wgops::graph {
@@ -12,28 +13,12 @@ namespace {
 
 using fusion::Value;
 
-/// The kernel that a tensor flows into, named by the tensor that the kernel stores, or by a number past
-/// the tensors' if it is a node's own.
-struct Flow {
-  std::optional<Id> into;
-  bool forks = false;  ///< into several, which would each compute it
-
-  void join(Id kernel) {
-    forks |= into && *into != kernel;
-    into = kernel;
-  }
-};
-
-std::vector<Flow> trace_flows(const Network& network, const Resolved& resolved) {
-  std::vector<Flow> flows(network.names.size());
-  for (const Id id : network.outputs) flows[id].join(id);
+ops::Flows trace_flows(const Network& network, const Resolved& resolved) {
+  ops::Flows flows(network.names.size());
+  for (const Id id : network.outputs) flows.add_output(id);
   for (std::size_t i = network.nodes.size(); i-- > 0;) {
     const Node& node = network.nodes[i];
-    const auto used = std::ranges::find_if(node.outputs, [&](Id id) { return flows[id].into.has_value(); });
-    if (!resolved.requests[i] || used == node.outputs.end()) continue;
-    Id kernel = flows[*used].forks ? *used : *flows[*used].into;
-    if (node.op->has_kernel) kernel = flows.size() + i;
-    for (const Id id : node.read_inputs()) flows[id].join(kernel);
+    if (resolved.requests[i]) flows.add_node(node.read_inputs(), node.outputs, node.op->has_kernel);
   }
   return flows;
 }
@@ -48,13 +33,7 @@ class GraphLowering {
         concats_(network, resolved, fuser),
         values_(network.names.size()) {
     const kernels::Planner& planner = *fuser.planner();
-    std::map<int, std::size_t> sharing;
-    for (std::size_t i = 0; i < network.outputs.size(); ++i) {
-      outputs_.emplace(network.outputs[i], i);
-      ++sharing[planner.output_buffer(i)];
-    }
-    for (std::size_t i = 0; i < network.outputs.size(); ++i)
-      alone_.push_back(sharing[planner.output_buffer(i)] == 1);
+    for (std::size_t i = 0; i < network.outputs.size(); ++i) outputs_.emplace(network.outputs[i], i);
     for (std::size_t i = 0; i < network.weights.size(); ++i) {
       const TensorSpec spec = stored_spec(network.weights[i].second);
       values_[network.weights[i].first] = fusion::loaded(kernels::Planner::weight(i, spec), spec.shape);
@@ -65,12 +44,13 @@ class GraphLowering {
   void run(ops::Values inputs) {
     auto next = inputs.begin();
     for (const Input& input : network_.inputs) {
-      if (!input.on_host) values_[input.id] = std::move(*next++);
+      if (!input.on_host) values_[input.id] = std::move(*next);
+      if (input.in_request()) ++next;
     }
     for (std::size_t i = 0; i < network_.nodes.size(); ++i) {
       const Node& node = network_.nodes[i];
       if (!resolved_.requests[i] ||
-          std::ranges::none_of(node.outputs, [&](Id id) { return flows_[id].into.has_value(); }))
+          std::ranges::none_of(node.outputs, [&](Id id) { return flows_.used(id); }))
         continue;
       fuser_.begin_node(i);
       with_context(node.label, [&] { lower(node, *resolved_.requests[i]); });
@@ -90,6 +70,7 @@ class GraphLowering {
     for (const auto& [operand, id] : node.host_operands) {
       if (!resolved_.tensors[id].data) call.scalars.emplace(operand->name, value(id));
     }
+    for (const Id id : node.outputs) call.uses.push_back({flows_.used(id), destination(id)});
     // A producer's epilogue must cover its whole result, so that is stored before it is cut into parts.
     if (node.op->outputs[0].repeats && fuser_.awaits_producer(call.inputs[0]))
       call.inputs[0] = fuser_.keep(call.inputs[0]);
@@ -101,20 +82,24 @@ class GraphLowering {
       Value& result = values_[id].emplace(std::move(results[i]));
       fuser_.end_node(result);
       if (fuses_ && !outputs_.contains(id)) concats_.place(id, result);
-      const bool kept = flows_[id].into && (!fuses_ || (flows_[id].forks && !fuser_.cheap(result)));
+      const bool kept = flows_.used(id) && (!fuses_ || (flows_.forks(id) && !fuser_.cheap(result)));
       if (kept && !outputs_.contains(id) && result.spec.elements() > 0)
         result = fuses_ ? fuser_.keep(result) : fuser_.materialize(result);
     }
     store_outputs(node.outputs);
   }
 
+  /// The output that the tensor is, if it is one, with a buffer of its own.
+  std::optional<kernels::View> destination(Id id) const {
+    return outputs_.count(id) == 1 ? fuser_.planner()->sole_output(outputs_.find(id)->second) : std::nullopt;
+  }
+
   bool concat_into_output(const Node& node, const ops::Call& call) {
     const Id id = node.outputs[0];
-    if (!fuses_ || outputs_.count(id) != 1 || node.op->name() != "Concat") return false;
-    const std::size_t position = outputs_.find(id)->second;
-    const kernels::View& output = fuser_.planner()->output(position);
-    if (!alone_[position] || !concats_.store(call, output)) return false;
-    values_[id] = fusion::loaded(output, call.result().shape);
+    const kernels::View* output = call.destination(0);
+    if (!fuses_ || output == nullptr || node.op->name() != "Concat" || !concats_.store(call, *output))
+      return false;
+    values_[id] = fusion::loaded(*output, call.result().shape);
     outputs_.erase(id);
     return true;
   }
@@ -136,7 +121,7 @@ class GraphLowering {
     }
     fuser_.store(results);
     for (const auto& [result, output] : results) {
-      if (alone_[output.slot.index])
+      if (planner.sole_output(output.slot.index))
         values_[network_.outputs[output.slot.index]] = fusion::loaded(output, result.spec.shape);
     }
   }
@@ -144,11 +129,10 @@ class GraphLowering {
   const Network& network_;
   const Resolved& resolved_;
   fusion::Fuser& fuser_;
-  std::vector<Flow> flows_;
+  ops::Flows flows_;
   ConcatsInPlace concats_;
   std::vector<std::optional<Value>> values_;
   std::multimap<Id, std::size_t> outputs_;  ///< those still to store, with their positions
-  std::vector<bool> alone_;                 ///< for each output, whether it has its buffer to itself
   bool fuses_ = true;
 };
 
@@ -172,7 +156,7 @@ kernels::Plan make_plan(const Network& network, const Request& request, const ke
 kernels::Plan make_plan(const Network& network, const Request& request, const Resolved& resolved,
                         const kernels::Target& target) {
   const ops::Signature signature{request.inputs, resolved.outputs, network.device_input_names(),
-                                 network.output_names()};
+                                 network.output_names(), network.caches()};
   kernels::Plan plan = plan_placed(signature, target, [&](fusion::Fuser& fuser, ops::Values inputs) {
     GraphLowering(network, resolved, fuser).run(std::move(inputs));
   });

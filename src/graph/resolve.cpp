@@ -82,16 +82,19 @@ std::vector<std::optional<TensorSpec>> constant_specs(const Network& network) {
 }
 
 Resolved resolve(const Network& network, const Request& request) {
+  if (const auto control =
+          std::ranges::find_if(network.nodes, [](const Node& node) { return node.op->controls; });
+      control != network.nodes.end()) {
+    fail<Unsupported>(
+        "{} depends on values that only a run gives, so the model has no one plan and no reference. "
+        "It runs natively, and is tested against the expected outputs of a test_data_set_* folder",
+        control->label);
+  }
   Resolved resolved{given_tensors(network, request)};
   resolved.requests.reserve(network.nodes.size());
   for (const Node& node : network.nodes)
     resolved.requests.push_back(resolve_node(network, node, resolved.tensors));
   for (const Id id : network.outputs) resolved.outputs.push_back(resolved.tensors[id].spec);
-  for (const Id id : network.outputs) {
-    if (const DType dtype = resolved.tensors[id].spec.dtype; is_four_bit(dtype))
-      fail<Unsupported>("output '{}' is {}, but cannot have a 4-bit dtype", network.names[id],
-                        dtype_name(dtype));
-  }
   if (!request.outputs.empty() && request.outputs.size() != resolved.outputs.size())
     fail("got {} outputs, but the model has {}", request.outputs.size(), network.output_names());
   for (std::size_t i = 0; i < request.outputs.size(); ++i) {

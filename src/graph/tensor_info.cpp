@@ -24,6 +24,7 @@ void check_declared(const Input& input, const TensorSpec& spec) {
   const auto suits = [](const Dimension& dimension, std::int64_t extent) {
     return std::holds_alternative<std::string>(dimension) || std::get<std::int64_t>(dimension) == extent;
   };
+  if (input.inner) return;
   if (spec.dtype != input.dtype || (input.shape && !std::ranges::equal(*input.shape, spec.shape, suits)))
     fail("input '{}' is {}, but the model declares {}", input.name, to_string(spec), declaration_text(input));
 }
@@ -64,7 +65,7 @@ std::vector<TensorInfo> given_tensors(const Network& network, const Request& req
   if (request.inputs.size() != on_device.size())
     fail("got {} inputs, but the model has {}", request.inputs.size(), on_device);
   for (const auto& [name, value] : request.attributes) {
-    const auto input = std::ranges::find(network.inputs, name, &Input::name);
+    const auto input = std::ranges::find(network.inputs, name, &Input::value_name);
     if (input == network.inputs.end() || !input->on_host) fail("'{}' is no input that the host reads", name);
   }
   std::vector<TensorInfo> tensors(network.names.size());
@@ -73,8 +74,15 @@ std::vector<TensorInfo> given_tensors(const Network& network, const Request& req
   auto spec = request.inputs.begin();
   for (const Input& input : network.inputs) {
     TensorInfo& info = tensors[input.id];
-    if (input.on_host) info.data = std::make_shared<const HostTensor>(host_input(input, request.attributes));
-    info.spec = input.on_host ? info.data->spec : *spec++;
+    if (input.in_request()) info.spec = *spec++;
+    if (input.on_host) {
+      HostTensor values = input.inner
+                              ? ops::to_tensor(request.attributes, input.value_name(), info.spec.dtype)
+                              : host_input(input, request.attributes);
+      if (input.inner) values.spec = info.spec;
+      info.spec = values.spec;
+      info.data = std::make_shared<const HostTensor>(std::move(values));
+    }
     check_declared(input, info.spec);
   }
   return tensors;

@@ -7,6 +7,7 @@
 #include "core/attributes.hpp"
 #include "harness/checker.hpp"
 #include "harness/flops.hpp"
+#include "runtime/segmented.hpp"
 
 namespace wgops::harness {
 namespace {
@@ -84,10 +85,11 @@ class Bench {
     const OnProgress on_progress = console_.model_progress(test.name);
     const runtime::Callee callee =
         test.reopen
-            ? runtime::Callee{test.request.op, runtime::load_network(device_, test.reopen(), on_progress)}
+            ? runtime::Callee{test.request.op,
+                              runtime::load_network(device_, test.reopen(), on_progress, test.max_loop_trips)}
             : callee_of(device_, test, on_progress);
     // A model with products is far larger than any cache, and its work may depend on its inputs.
-    const bool rotates = !test.reopen || !test.has_sums();
+    const bool rotates = !test.reopen || (!test.has_sums() && !test.is_segmented());
     {
       const Checker checker(device_, test.request, workload, timer_.noise());
       const Prepared call = first_call(test, callee, checker, result, outcome);
@@ -96,8 +98,14 @@ class Bench {
       std::optional<std::string> fault = checker.check(workload.outputs, [&] { call.run(); });
       if (test.own_inputs || test.max_error) outcome.error = checker.error(workload.outputs);
       if (fault) return fault;
-      if (result.model) result.model->wall_microseconds = time_wall(device_, call);
-      if (!rotates) time_calls(test, callee, {&call, 1}, {checker.inputs(), checker.outputs()}, result);
+      Rotation::Set set{checker.inputs(), checker.outputs()};
+      const Prepared timed = share_caches(callee, set) ? prepare(test, callee, set) : call;
+      if (result.model) result.model->wall_microseconds = time_wall(device_, timed);
+      if (callee.is_segmented()) {
+        time_segments(test, callee, set, result);
+      } else if (!rotates) {
+        time_calls(test, callee, {&timed, 1}, set, result);
+      }
     }
     if (rotates) {
       const Rotation rotation(device_, test.request.inputs, test.request.outputs, timer_.noise());
@@ -112,16 +120,51 @@ class Bench {
   }
 
  private:
+  Prepared prepare(const cases::Case& test, const runtime::Callee& callee, const Rotation::Set& set) const {
+    return runtime::prepare(device_, callee, set.inputs, test.request.attributes,
+                            {.outputs = set.outputs, .kernel = kernel_for(test, settings_.kernel)},
+                            settings_.shaders());
+  }
+
+  /// A model is timed as it generates: each cache, which a run has filled, is its own past. False if it has
+  /// none.
+  static bool share_caches(const runtime::Callee& callee, Rotation::Set& set) {
+    const std::vector<ops::InPlace> caches =
+        callee.model ? callee.network()->caches() : std::vector<ops::InPlace>();
+    for (const auto& [input, output] : caches) set.inputs[input] = set.outputs[output];
+    return !caches.empty();
+  }
+
+  /// The time is the GPU's, without the waits between the segments.
+  void time_segments(const cases::Case& test, const runtime::Callee& callee, const Rotation::Set& set,
+                     BenchResult& result) {
+    std::vector<runtime::Segmented::Part> parts;
+    callee.model->segmented->run(*callee.model, set.inputs, test.request.attributes,
+                                 {.kernel = kernel_for(test, settings_.kernel)}, &parts);
+    std::vector<Prepared> calls;
+    for (const auto& [call, network] : parts) {
+      calls.push_back(call);
+      for (DispatchTime row :
+           settings_.profile ? profile(call, network, timer_) : std::vector<DispatchTime>()) {
+        row.dispatch += result.dispatches;
+        result.profile.push_back(std::move(row));
+      }
+      result.dispatches += runtime::plan_of(call).dispatches.size();
+    }
+    std::ranges::stable_sort(result.profile, std::greater<>(), &DispatchTime::microseconds);
+    if (!calls.empty()) result.time = summarise(runtime::time_batches(calls, calls.size(), 3));
+  }
+
   Prepared first_call(const cases::Case& test, const runtime::Callee& callee, const Checker& checker,
                       BenchResult& result, Outcome& outcome) const {
-    const CallOptions options{.outputs = checker.outputs(), .kernel = kernel_for(test, settings_.kernel)};
     device_.wait();
     const Clock::time_point start = Clock::now();
-    Prepared call = runtime::prepare(device_, callee, checker.inputs(), test.request.attributes, options,
-                                     settings_.shaders());
+    Prepared call = prepare(test, callee, {checker.inputs(), checker.outputs()});
     call.run();
     device_.wait();
     result.first_call_milliseconds = microseconds_since(start) / 1000;
+    outcome.variant = kSegmentedVariant;
+    if (callee.is_segmented()) return call;
     result.dispatches = runtime::plan_of(call).dispatches.size();
     outcome.variant = runtime::plan_of(call).main_stage().variant;
     return call;

@@ -77,7 +77,10 @@ cases::Call bind_model(Graph graph, std::vector<NamedTensor> tensors, const Attr
       call.inputs.push_back(std::move(given->tensor));
     }
   }
-  call.request.outputs = graph::resolve(*call.network, call.request).outputs;
+  // Only a run tells a segmented network's outputs.
+  given_tensors(*call.network, call.request);
+  if (!call.network->is_segmented())
+    call.request.outputs = graph::resolve(*call.network, call.request).outputs;
   return call;
 }
 

@@ -103,6 +103,9 @@ HostTensor read_runs(const Tensor& output, const Expected& expected) {
   return got;
 }
 
+/// A 4-bit output is checked as its bytes.
+Tensor as_stored(const Tensor& output) { return runtime::slice(output, stored_spec(output.spec()), 0); }
+
 std::optional<std::string> check_values(const Tensor& output, const Expected& expected) {
   const HostTensor got = read_runs(output, expected);
   const std::optional<cases::Mismatch> mismatch =
@@ -157,10 +160,10 @@ Checker::Checker(const Device& device, const Request& request, const Workload& w
 
 std::optional<std::string> Checker::check(std::span<const Expected> expected,
                                           const std::function<void()>& run) const {
-  for (std::size_t i = 0; i < outputs_.size(); ++i) poison(arenas_[i], outputs_[i], expected[i]);
+  for (std::size_t i = 0; i < outputs_.size(); ++i) poison(arenas_[i], as_stored(outputs_[i]), expected[i]);
   run();
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
-    std::optional<std::string> fault = check_values(outputs_[i], expected[i]);
+    std::optional<std::string> fault = check_values(as_stored(outputs_[i]), expected[i]);
     if (const std::optional<std::string> overrun = check_guards(arenas_[i], outputs_[i])) {
       fault = fault ? fmt::format("{}; {}", *fault, *overrun) : overrun;
     }
@@ -172,7 +175,8 @@ std::optional<std::string> Checker::check(std::span<const Expected> expected,
 double Checker::error(std::span<const Expected> expected) const {
   double worst = 0;
   for (std::size_t i = 0; i < outputs_.size(); ++i)
-    worst = std::max(worst, cases::relative_error(read_runs(outputs_[i], expected[i]), expected[i].values));
+    worst = std::max(
+        worst, cases::relative_error(read_runs(as_stored(outputs_[i]), expected[i]), expected[i].values));
   return worst;
 }
 

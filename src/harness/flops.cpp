@@ -4,6 +4,7 @@
 
 #include "core/attributes.hpp"
 #include "graph/plan.hpp"
+#include "ops/host_operand.hpp"
 
 namespace wgops::harness {
 namespace {
@@ -35,12 +36,19 @@ double multiply_adds(const Request& request) {
   const double outputs = count_of(request.outputs[0]);
   if (outputs == 0 || request.inputs.empty() || request.inputs[0].elements() == 0) return 0;
   const TensorSpec& x = request.inputs[0];
-  if (op == "MatMul" || op == "Gemm")
+  if (op == "MatMul" || op == "Gemm" || op == "MatMulNBits" || op == "MatMulBnb4" || op == "MatMulInteger")
     return outputs * extent_of(x, get_flag(request.attributes, "transA") ? 0 : x.shape.size() - 1);
   // A transposed convolution spreads each input, and never multiplies the zeros that its stride inserts.
-  if (op == "Conv" || op == "ConvTranspose")
-    return (op == "Conv" ? outputs : count_of(x)) * count_of(request.inputs[1]) /
+  if (op == "Conv" || op == "ConvInteger" || op == "DeformConv" || op == "ConvTranspose")
+    return (op != "ConvTranspose" ? outputs : count_of(x)) * count_of(request.inputs[1]) /
            extent_of(request.inputs[1], 0);
+  if (op == "GroupQueryAttention") {
+    const std::uint64_t total =
+        ops::get_element(request.attributes, "total_sequence_length", DType::int64).value();
+    return 2 * outputs * (static_cast<double>(total) - (extent_of(x, 1) - 1) / 2);
+  }
+  if (op == "RNN" || op == "GRU" || op == "LSTM")
+    return count_of(x) / extent_of(x, 2) * (count_of(request.inputs[1]) + count_of(request.inputs[2]));
   if (op == "Attention") return attention_multiply_adds(request, 4, "is_causal");
   if (op == "MultiHeadAttention") return attention_multiply_adds(request, 6, "unidirectional");
   return 0;
@@ -52,6 +60,7 @@ double flops_of(const Request& request) { return 2 * multiply_adds(request); }
 
 double flops_of(const cases::Case& test) {
   if (!test.network) return flops_of(test.request);
+  if (test.is_segmented()) return 0;
   double sum = 0;
   for (const std::optional<Request>& request : graph::resolve(*test.network, test.request).requests)
     sum += request ? flops_of(*request) : 0;

@@ -44,6 +44,7 @@ cases::Case case_on(Graph graph, std::vector<NamedTensor> tensors) {
   cases::Call call = bind_model(std::move(graph), std::move(tensors));
   cases::Case test{.request = std::move(call.request), .network = call.network, .own_inputs = true};
   for (HostTensor& input : call.inputs) test.inputs.push_back(cases::listed(std::move(input)));
+  test.request.outputs.resize(test.network->outputs.size());
   test.outputs.resize(test.request.outputs.size(), {.allow_nan = true});
   return test;
 }
@@ -95,7 +96,7 @@ cases::Case data_set_case(Graph graph, const fs::path& folder) {
                        .allow_nan = true,
                        .by_value = true};
   }
-  graph::resolve(*test.network, test.request);
+  if (!test.network->is_segmented()) graph::resolve(*test.network, test.request);
   return test;
 }
 

@@ -9,6 +9,9 @@
 
 namespace wgops::harness {
 
+/// In reports, for a model that has several plans.
+inline const std::string kSegmentedVariant = "segments";
+
 /// The command line's exit statuses. The highest wins.
 enum class Status { success = 0, wrong_result = 1, bad_input = 2, device_failure = 3 };
 

@@ -22,7 +22,7 @@ std::optional<std::string> check_layout(const Device& device, const cases::Case&
   const Prepared call =
       runtime::prepare(device, callee, checker.inputs(), request.attributes, options,
                        settings.unprepared ? runtime::Shaders::general : runtime::Shaders::specialised);
-  outcome.variant = runtime::plan_of(call).main_stage().variant;
+  outcome.variant = callee.is_segmented() ? kSegmentedVariant : runtime::plan_of(call).main_stage().variant;
   std::optional<std::string> fault = checker.check(workload.outputs, [&] {
     if (settings.unprepared) {
       runtime::call(device, callee, checker.inputs(), request.attributes, options);
@@ -65,7 +65,7 @@ std::vector<Outcome> test_cases(const Device& device, std::span<const cases::Cas
       const Workload workload = workloads.take(i);
       const OnProgress on_progress = console.model_progress(test.name);
       std::optional<std::string> fault = check_case(device, test, workload, settings, outcome, on_progress);
-      if (fault && test.network && test.network->nodes.size() > 1) {
+      if (fault && test.network && !test.is_segmented() && test.network->nodes.size() > 1) {
         const std::string stray = find_stray_node(device, test, workload, settings, on_progress);
         if (!stray.empty()) *fault += "; " + stray;
       }

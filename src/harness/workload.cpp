@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/shape.hpp"
 #include "graph/plan.hpp"
 
 namespace wgops::harness {
@@ -34,6 +35,7 @@ std::vector<std::vector<Run>> affordable_runs(const Request& request, const refe
 Workload whole_workload(const cases::Case& test) {
   Workload workload{.inputs = cases::make_inputs(test)};
   for (auto& [values, tolerance] : cases::expect(test, reference::sources_of(workload.inputs))) {
+    values.spec = stored_spec(values.spec);
     const Run all{0, values.spec.elements()};
     workload.outputs.push_back({{all}, std::move(values), std::move(tolerance)});
   }
@@ -76,7 +78,8 @@ std::uint64_t bytes_moved(const Request& request) {
 
 runtime::Callee callee_of(const Device& device, const cases::Case& test, const OnProgress& on_progress) {
   return {test.request.op,
-          test.network ? runtime::load_network(device, *test.network, on_progress) : nullptr};
+          test.network ? runtime::load_network(device, *test.network, on_progress, test.max_loop_trips)
+                       : nullptr};
 }
 
 KernelChoice kernel_for(const cases::Case& test, const KernelChoice& forced) {
@@ -87,7 +90,8 @@ KernelChoice kernel_for(const cases::Case& test, const KernelChoice& forced) {
 }
 
 Workload make_workload(const cases::Case& test, const Limits& limits, const Sampling& sampling) {
-  graph::make_plan(test.network.get(), test.request, {.limits = limits});
+  if (!test.is_segmented() || !test.outputs[0].data)
+    graph::make_plan(test.network.get(), test.request, {.limits = limits});
   const bool noise = !test.own_inputs && bytes_moved(test.request) > sampling.above_bytes;
   const bool costly = !test.own_inputs && cases::cost_of_sums(test).whole > sampling.above_cost;
   return noise || costly ? sampled_workload(test, noise, sampling.above_cost) : whole_workload(test);

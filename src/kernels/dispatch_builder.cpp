@@ -75,11 +75,17 @@ std::int64_t DispatchBuilder::bind(std::string_view name, Slot slot, ByteRange r
                                    std::string_view element) {
   const ByteRange window = planner_.window(slot, range);
   // WebGPU lets a dispatch bind the buffer that it writes only as writable, whatever the range.
+  const auto holds = [&](Slot written) { return planner_.same_buffer(slot, written); };
   declare_binding(
       name, element,
       {slot, static_cast<std::uint64_t>(window.begin), static_cast<std::uint64_t>(window.end - window.begin),
-       planner_.same_buffer(slot, written_)});
+       holds(written_) || std::ranges::any_of(also_written_, holds)});
   return window.begin;
+}
+
+void DispatchBuilder::bind_words(std::string_view name, const View& view, std::int64_t count,
+                                 std::string_view element) {
+  parameter(name, (view.offset - bind(name, view.slot, {view.offset, view.offset + 4 * count}, element)) / 4);
 }
 
 void DispatchBuilder::bind_table(std::vector<std::uint32_t> words) {

@@ -44,6 +44,8 @@ class DispatchBuilder {
   Slot written() const { return written_; }
   /// For a dispatch that writes several buffers, none of which it reads: the one that is bound next.
   void set_written(Slot slot) { written_ = slot; }
+  /// For one that reads them too. Call it before anything is bound.
+  void also_writes(Slot slot) { also_written_.push_back(slot); }
   bool baked() const { return bake_; }
 
   /// Fields for the template.
@@ -51,6 +53,8 @@ class DispatchBuilder {
 
   /// Binds `range` as `name: array<element>`. Returns the buffer offset that is address 0 in the shader.
   std::int64_t bind(std::string_view name, Slot slot, ByteRange range, std::string_view element);
+  /// Binds a dense tensor of so many words, and declares `p_name()`, the index of its first.
+  void bind_words(std::string_view name, const View& view, std::int64_t count, std::string_view element);
   /// Binds `table: array<vec4u>`.
   void bind_table(std::vector<std::uint32_t> words);
 
@@ -100,6 +104,7 @@ class DispatchBuilder {
 
   Planner& planner_;
   Slot written_;
+  std::vector<Slot> also_written_;
   bool bake_;
   Dispatch dispatch_;
   Key key_;

@@ -56,6 +56,12 @@ Planner::Planner(Target target, const std::vector<TensorSpec>& inputs, const std
   for (const auto& [name, value] : choice_.tunables) check_tunable(name, value, limits());
 }
 
+std::optional<View> Planner::sole_output(std::size_t index) const {
+  const bool alone =
+      std::ranges::count(target_.outputs, target_.outputs[index].buffer, &Placement::buffer) == 1;
+  return alone ? std::optional(outputs_[index]) : std::nullopt;
+}
+
 std::string_view Planner::choose(std::string kind, const std::vector<Candidate>& candidates) {
   Stage& stage =
       plan_.stages.emplace_back(Stage{.first_dispatch = plan_.dispatches.size(), .kind = std::move(kind)});

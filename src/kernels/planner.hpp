@@ -29,8 +29,8 @@ class Planner {
   /// In the operand's own shape.
   const View& input(std::size_t index) const { return inputs_[index]; }
   const View& output(std::size_t index) const { return outputs_[index]; }
-  /// Outputs with equal numbers share a buffer.
-  int output_buffer(std::size_t index) const { return target_.outputs[index].buffer; }
+  /// Nothing if it shares its buffer with another output.
+  std::optional<View> sole_output(std::size_t index) const;
   /// Makes the kernels read another place in the input's stead.
   void redirect_input(std::size_t index, View view) { inputs_[index] = std::move(view); }
 

@@ -1,5 +1,7 @@
 #include "onnx_reader/onnx_file.hpp"
 
+#include <wgops/generator.hpp>
+
 #include <algorithm>
 
 #include "core/fail.hpp"
@@ -100,6 +102,12 @@ Model Model::load(const Device& device, const std::filesystem::path& file, const
 
 Model Model::load(const Device& device, std::span<const std::byte> bytes, const ModelOptions& options) {
   return {device, read_onnx(bytes, options), options};
+}
+
+Generator Generator::load(const Device& device, const std::filesystem::path& file,
+                          const GeneratorOptions& options) {
+  Graph graph = read_onnx(file, {.on_progress = options.on_progress});
+  return with_context(file.string(), [&] { return Generator(device, std::move(graph), options); });
 }
 
 ModelInfo Model::describe(const std::filesystem::path& file) { return io::OnnxFile(file).describe(); }

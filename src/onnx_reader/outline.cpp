@@ -69,9 +69,11 @@ Attribute read_attribute(const AttributeProto& attribute) {
       return Ints(attribute.ints().begin(), attribute.ints().end());
     case AttributeProto::FLOATS:
       return Floats(attribute.floats().begin(), attribute.floats().end());
+    case AttributeProto::STRINGS:
+      return fmt::to_string(fmt::join(attribute.strings(), ","));
     default:
       fail(
-          "attribute {} has the type {}, but must be a number, a string, a list of numbers, a tensor or a "
+          "attribute {} has the type {}, but must be a number, a string, a list of either, a tensor or a "
           "graph",
           attribute.name(), AttributeProto::AttributeType_Name(attribute.type()));
   }
@@ -144,6 +146,9 @@ class OutlineReader {
       if (model_.ir_version() < kIrWithDefaults && initialized.contains(input.name())) continue;
       const std::string name = scope.name(input.name());
       attempt(outline, {name}, fmt::format("input '{}'", name), [&] {
+        // A subgraph takes whatever its node gives it, and need not declare it.
+        if (depth > 0 && input.type().value_case() == onnx::TypeProto::VALUE_NOT_SET)
+          return outline.graph.inputs.push_back({name});
         if (!input.type().has_tensor_type()) fail<Unsupported>("it is no tensor");
         const DType dtype = onnx_dtype(input.type().tensor_type().elem_type());
         outline.graph.inputs.push_back({name, dtype, read_declaration(input).shape});

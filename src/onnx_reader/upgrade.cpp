@@ -173,6 +173,24 @@ void value_as_number(Rewrite& old) {
   }
 }
 
+/// Every input had a batch in front, which one more Scan goes through.
+void scan_each_of_batch(Rewrite& old) {
+  if (!old.input(0).empty()) fail<Unsupported>("its sequence_lens, which opset 9 dropped, is not read");
+  old.node.inputs.erase(old.node.inputs.begin());
+  old.rename("directions", "scan_input_directions");
+  Graph body{.nodes = {old.node}};
+  for (std::string& name : body.nodes[0].inputs) {
+    name = fmt::format("{}/input#{}", old.new_name(), body.inputs.size());
+    body.inputs.push_back({name});
+  }
+  for (std::string& name : body.nodes[0].outputs) {
+    name = fmt::format("{}/output#{}", old.new_name(), body.outputs.size());
+    body.outputs.push_back(name);
+  }
+  old.node.attributes = {{"num_scan_inputs", std::ssize(body.inputs)}};
+  old.node.graph_attributes = {{"body", std::make_shared<const Graph>(std::move(body))}};
+}
+
 struct Upgrade {
   std::vector<std::string_view> ops;  ///< none: all of ONNX's
   std::int64_t before;                ///< the opset that changed them
@@ -194,6 +212,7 @@ const std::vector<Upgrade>& upgrades() {
       {{"Cast"}, 6, cast_to_word},
       {{"Concat"}, 4, [](Rewrite& old) { old.node.attributes.emplace("axis", 1); }},
       {{"ConstantOfShape"}, kAlways, value_as_number},
+      {{"DFT"}, 20, [](Rewrite& old) { old.node.attributes.emplace("axis", 1); }},
       {{"Dropout"}, 10, mask_of_input_type},
       {{"Dropout"}, 12, [](Rewrite& old) { old.node.attributes.erase("ratio"); }},
       {{"GroupNormalization"}, 21, scale_for_each_group},
@@ -206,8 +225,19 @@ const std::vector<Upgrade>& upgrades() {
       {{"SimplifiedLayerNormalization"},
        kAlways,
        [](Rewrite& old) { old.node.op = "ai.onnx.RMSNormalization"; }},
-      {{"Softmax", "LogSoftmax"}, 13, softmax_of_matrix},
+      {{"RoiAlign"},
+       16,
+       [](Rewrite& old) {
+         old.node.attributes.emplace("coordinate_transformation_mode", "output_half_pixel");
+       }},
+      {{"RNN", "GRU", "LSTM"}, 7, [](Rewrite& old) { old.node.attributes.erase("output_sequence"); }},
+      {{"Scan"}, 9, scan_each_of_batch},
+      {{"SplitToSequence"},
+       kAlways,
+       [](Rewrite&) { fail<Unsupported>("it gives a sequence, and wgops runs only tensors"); }},
+      {{"Softmax", "LogSoftmax", "Hardmax"}, 13, softmax_of_matrix},
       {{"Tile"}, 6, refuse},
+      {{"TopK"}, 10, [](Rewrite& old) { old.rename("k", "K"); }},
       {{"Upsample"}, kAlways, asymmetric_resize},
   };
   return table;

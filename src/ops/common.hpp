@@ -13,6 +13,10 @@ using fusion::Value;
 /// Each file's operators, for the registry.
 using Operators = std::vector<Operator>;
 
+inline Operand optional_operand(std::string_view name, std::string_view summary) {
+  return {.name = name, .summary = summary, .optional = true};
+}
+
 /// NumPy's rules. Nothing if they do not broadcast.
 std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b);
 /// Of all the request's inputs. Throws, naming them, if they do not broadcast.

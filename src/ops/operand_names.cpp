@@ -39,10 +39,11 @@ std::vector<std::string> listed_names(std::span<const Operand> operands) {
 }
 
 std::vector<std::string> node_input_names(const Operator& op) {
-  std::vector<std::string> names = listed_names(op.inputs);
-  for (const AttributeInfo& attribute : op.attributes) {
-    if (attribute.is_operand) names.emplace_back(attribute.name);
-  }
+  const std::vector<std::string> on_device = listed_names(op.inputs);
+  auto next = on_device.begin();
+  std::vector<std::string> names;
+  for (const AttributeInfo* operand : op.onnx_inputs())
+    names.emplace_back(operand != nullptr ? operand->name : *next++);
   return names;
 }
 
@@ -60,7 +61,10 @@ std::optional<std::size_t> find_input(const Operator& op, std::string_view name)
 }
 
 std::optional<std::size_t> find_node_input(const Operator& op, std::string_view name) {
-  if (const std::optional<std::size_t> position = find_input(op, name)) return position;
+  if (const std::optional<std::size_t> position = find_input(op, name)) {
+    if (is_repeated(op.inputs)) return position;
+    name = op.inputs[*position].name;
+  }
   const std::vector<std::string> names = node_input_names(op);
   const auto found = std::ranges::find(names, name);
   return found == names.end() ? std::nullopt : std::optional<std::size_t>(found - names.begin());

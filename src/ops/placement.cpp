@@ -108,7 +108,9 @@ void separate_operands(Planner& planner, const Signature& signature) {
     const Claim window{input.name, view, planner.window(view.slot, input.range)};
     if (const Claim* output = rival(planner, written, input)) {
       view.slot = output->view.slot;
-      if (!signature.in_place || view != output->view || signature.inputs[i] != signature.outputs[0])
+      const InPlace pair{i, view.slot.index};
+      if (std::ranges::count(signature.in_place, pair) == 0 || view != output->view ||
+          signature.inputs[i] != signature.outputs[pair.output])
         refuse_overlap(input, *output);
     } else if (rival(planner, windows, window) == nullptr) {
       windows.push_back(window);
@@ -151,6 +153,13 @@ kernels::Target with_own_buffers(kernels::Target target, const Specs& inputs, co
 kernels::Plan plan_placed(Signature signature, kernels::Target target,
                           const std::function<void(fusion::Fuser&, Values)>& lower) {
   std::ranges::transform(signature.inputs, signature.inputs.begin(), stored_spec);
+  const Specs outputs = signature.outputs;
+  std::ranges::transform(outputs, signature.outputs.begin(), stored_spec);
+  const auto planned = [&] {
+    kernels::Plan plan = plan_once(signature, target, lower);
+    plan.outputs = outputs;
+    return plan;
+  };
   target = with_own_buffers(std::move(target), signature.inputs, signature.outputs, 16);
   check_limits(target.limits);
   check_placements(target.outputs, signature.outputs, signature.output_names, target.limits);
@@ -160,13 +169,13 @@ kernels::Plan plan_placed(Signature signature, kernels::Target target,
   }
   if (target.tuning != nullptr && !target.tuning->empty()) {
     try {
-      return plan_once(signature, target, lower);
+      return planned();
     } catch (const Error&) {
       // The tuning may be of another release, or suit only part of this kind. Any other error comes again.
       target.tuning = nullptr;
     }
   }
-  return plan_once(signature, target, lower);
+  return planned();
 }
 
 }  // namespace wgops::ops

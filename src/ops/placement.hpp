@@ -15,7 +15,7 @@ struct Signature {
   Specs outputs;
   std::vector<std::string> input_names;
   std::vector<std::string> output_names;
-  bool in_place = false;
+  std::vector<InPlace> in_place = {};
 };
 
 /// Checks the limits and where the operands lie, and has `lower` store the outputs, given the inputs' values.

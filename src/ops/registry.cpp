@@ -6,35 +6,59 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
-#include "ops/common.hpp"
+#include "ops/terms.hpp"
 
 // One line for each file of operators.
-#define WGOPS_FILES(X)      \
-  X(attention_operators)    \
-  X(multi_head_operators)   \
-  X(bias_add_operators)     \
-  X(cast_operators)         \
-  X(concat_operators)       \
-  X(gather_operators)       \
-  X(gather_point_operators) \
-  X(activation_operators)   \
-  X(size_operators)         \
-  X(matmul_operators)       \
-  X(normalize_operators)    \
-  X(reduce_operators)       \
-  X(conv_operators)         \
-  X(cumsum_operators)       \
-  X(inference_operators)    \
-  X(pool_operators)         \
-  X(pad_operators)          \
-  X(trilu_operators)        \
-  X(elementwise_operators)  \
-  X(generator_operators)    \
-  X(reshape_operators)      \
-  X(resize_operators)       \
-  X(strided_operators)      \
-  X(tile_operators)         \
-  X(transpose_operators)    \
+#define WGOPS_FILES(X)             \
+  X(attention_operators)           \
+  X(multi_head_operators)          \
+  X(group_query_operators)         \
+  X(rotary_operators)              \
+  X(bit_operators)                 \
+  X(quantized_product_operators)   \
+  X(fused_norm_operators)          \
+  X(cache_operators)               \
+  X(block_gather_operators)        \
+  X(sort_operators)                \
+  X(scatter_operators)             \
+  X(counted_operators)             \
+  X(arranging_operators)           \
+  X(rescaling_operators)           \
+  X(fused_activation_operators)    \
+  X(fused_product_operators)       \
+  X(einsum_operators)              \
+  X(linear_quantization_operators) \
+  X(bnb4_operators)                \
+  X(fourier_operators)             \
+  X(random_operators)              \
+  X(interpolating_operators)       \
+  X(roi_operators)                 \
+  X(cell_operators)                \
+  X(linear_attention_operators)    \
+  X(control_operators)             \
+  X(bias_add_operators)            \
+  X(cast_operators)                \
+  X(concat_operators)              \
+  X(gather_operators)              \
+  X(gather_point_operators)        \
+  X(activation_operators)          \
+  X(size_operators)                \
+  X(matmul_operators)              \
+  X(normalize_operators)           \
+  X(reduce_operators)              \
+  X(conv_operators)                \
+  X(cumsum_operators)              \
+  X(inference_operators)           \
+  X(pool_operators)                \
+  X(pad_operators)                 \
+  X(trilu_operators)               \
+  X(elementwise_operators)         \
+  X(generator_operators)           \
+  X(reshape_operators)             \
+  X(resize_operators)              \
+  X(strided_operators)             \
+  X(tile_operators)                \
+  X(transpose_operators)           \
   X(where_operators)
 
 namespace wgops::ops {
@@ -50,6 +74,19 @@ std::string lower_case(std::string_view text) {
   return result;
 }
 
+void complete_decomposed(Operator& op) {
+  op.folds = false;
+  if (!op.infer) {
+    op.infer = [&op](const Request& request) {
+      const Decomposition terms(request, op.decompose);
+      Specs specs(terms.outputs.size());
+      std::ranges::transform(terms.outputs, specs.begin(), &Term::spec);
+      return specs;
+    };
+  }
+  if (!op.lower) op.lower = [&op](const Call& call) { return lower_terms(call, op.decompose); };
+}
+
 struct Registry {
   Registry() {
 #define WGOPS_ADD(name) std::ranges::move(name(), std::back_inserter(operators));
@@ -59,7 +96,14 @@ struct Registry {
         op.attributes.push_back(
             {"num_outputs",
              "integer: how many of the outputs to give (default: those that are not optional)"});
+      if (op.decompose) complete_decomposed(op);
+      by_id.emplace(op.id, &op);
+    }
+    for (Operator& op : operators) {
+      if (op.id.starts_with("wgops.")) continue;
+      op.namesake = !op.id.starts_with("ai.onnx.") && by_id.contains(fmt::format("ai.onnx.{}", op.name()));
       sorted.push_back(&op);
+      by_id.emplace(op.name(), &op);
       by_name.emplace(lower_case(op.id), &op);
       by_name.emplace(lower_case(op.name()), &op);
     }
@@ -68,7 +112,8 @@ struct Registry {
 
   Operators operators;
   std::vector<const Operator*> sorted;
-  std::unordered_map<std::string, const Operator*> by_name;
+  std::unordered_map<std::string, const Operator*> by_name;     ///< in lower case
+  std::unordered_map<std::string_view, const Operator*> by_id;  ///< and by name, with the primitives
 };
 
 const Registry& registry() {
@@ -155,6 +200,20 @@ const Operator& get_operator(std::string_view name) {
   std::vector<std::string_view> known(all_operators().size());
   std::ranges::transform(all_operators(), known.begin(), &Operator::name);
   fail<Unsupported>("unknown operator '{}'; known: {}", name, fmt::join(known, ", "));
+}
+
+const Operator& get_primitive(std::string_view name) {
+  const auto found = registry().by_id.find(name);
+  return found != registry().by_id.end() ? *found->second : get_operator(name);
+}
+
+std::vector<const AttributeInfo*> Operator::onnx_inputs() const {
+  std::vector<const AttributeInfo*> all(inputs.size());
+  for (const AttributeInfo& attribute : attributes) {
+    const auto place = static_cast<std::ptrdiff_t>(attribute.position);
+    if (attribute.is_operand) all.insert(place > 0 ? all.begin() + place : all.end(), &attribute);
+  }
+  return all;
 }
 
 }  // namespace wgops::ops

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "graph/plan.hpp"
+#include "graph/subnetwork.hpp"
 #include "ops/host_operand.hpp"
 #include "passes/editor.hpp"
 #include "passes/passes.hpp"
@@ -50,34 +51,6 @@ std::vector<bool> choose_nodes(const Network& network, const std::vector<std::op
   return moves;
 }
 
-/// Builds a network from some nodes of another, with its tensors numbered anew.
-class Recipe {
- public:
-  void add(Node node, const Network& from, const std::vector<std::shared_ptr<const HostTensor>>& constants) {
-    const auto renumber = [&](Id& id) {
-      const auto [entry, is_new] = ids_.try_emplace(id, network.names.size());
-      if (is_new) network.names.push_back(from.names[id]);
-      if (is_new && constants[id]) network.constants.emplace_back(entry->second, constants[id]);
-      id = entry->second;
-    };
-    std::ranges::for_each(node.inputs, renumber);
-    for (auto& [operand, id] : node.host_operands) renumber(id);
-    std::ranges::for_each(node.outputs, renumber);
-    network.nodes.push_back(std::move(node));
-  }
-
-  void add_output(Id id) {
-    network.outputs.push_back(ids_.at(id));
-    outputs.push_back(id);
-  }
-
-  Network network;
-  std::vector<Id> outputs;  ///< in the other network
-
- private:
-  std::map<Id, Id> ids_;
-};
-
 /// Tensors that one recipe computes share a root.
 class Components {
  public:
@@ -99,8 +72,7 @@ Packed extract_weights(Network network) {
   const std::vector<std::optional<TensorSpec>> specs = graph::constant_specs(network);
   const std::vector<bool> on_host = network.read_on_host();
   std::vector<bool> moves = choose_nodes(network, specs);
-  std::vector<std::shared_ptr<const HostTensor>> constants(specs.size());
-  for (const auto& [id, tensor] : network.constants) constants[id] = tensor;
+  const std::vector<std::shared_ptr<const HostTensor>> constants = constants_by_id(network);
 
   // A recipe also holds the nodes behind its host operands and its shapes, which may stay in the network too.
   std::vector<bool> wanted(specs.size());
@@ -117,12 +89,13 @@ Packed extract_weights(Network network) {
       }
     }
   }
-  std::map<Id, Recipe> recipes;
+  std::map<Id, graph::Subnetwork> recipes;
   std::vector<bool> made(specs.size());
   std::vector<Node> staying;
   for (std::size_t i = 0; i < moves.size(); ++i) {
     Node& node = network.nodes[i];
-    if (copied[i]) recipes[components.root(node.outputs[0])].add(node, network, constants);
+    if (copied[i])
+      recipes.try_emplace(components.root(node.outputs[0]), network, constants).first->second.add(node);
     for (const Id id : node.outputs) made[id] = moves[i];
     if (!moves[i]) staying.push_back(std::move(node));
   }

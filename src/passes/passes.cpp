@@ -3,6 +3,7 @@
 namespace wgops::passes {
 
 graph::Network simplify(graph::Network network) {
+  if (network.is_segmented()) return network;
   for (const auto pass :
        {fold_constants, merge_equal_nodes, recognise_norms, recognise_gelu, recognise_attention})
     pass(network);
@@ -11,8 +12,11 @@ graph::Network simplify(graph::Network network) {
 }
 
 Packed pack(graph::Network network) {
+  if (network.is_segmented()) return {.network = std::move(network)};
   network = simplify(std::move(network));
-  for (const auto pass : {fold_batch_norm, join_products, reorder_filters}) pass(network);
+  for (const auto pass :
+       {drop_zero_points, fold_batch_norm, join_products, join_quantized_products, reorder_filters})
+    pass(network);
   return extract_weights(std::move(network));
 }
 

@@ -1,5 +1,7 @@
 // Stores a convolution's constant filters with the channels innermost, which its kernels load as vectors. The
 // first Transpose runs once, at load. The second undoes it, and is only a view.
+#include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "graph/plan.hpp"
@@ -9,11 +11,13 @@
 namespace wgops::passes {
 
 void reorder_filters(Network& network) {
+  constexpr std::array<std::string_view, 3> kConvolutions{"Conv", "FusedConv", "ConvInteger"};
   std::vector<std::optional<TensorSpec>> specs = graph::constant_specs(network);
   Editor::rewrite(network, [&](Editor& editor, Node& node) {
     const bool transposed = node.op->name() == "ConvTranspose";
-    if (node.op->name() != "Conv" && !transposed) return;
-    const Id filters = node.inputs[1];
+    const bool scaled = node.op->name().ends_with("QLinearConv");
+    if (!transposed && !scaled && std::ranges::count(kConvolutions, node.op->name()) == 0) return;
+    Id& filters = node.inputs[scaled ? 3 : 1];
     if (!specs[filters] || specs[filters]->shape.size() < 3 || editor.readers(filters) > 1) return;
     // The spatial axes, the input's channels, and the output's.
     Ints perm(specs[filters]->shape.size());
@@ -22,7 +26,7 @@ void reorder_filters(Network& network) {
     perm.back() = transposed ? 1 : 0;
     Ints back(perm.size());
     for (std::size_t axis = 0; axis < perm.size(); ++axis) back[perm[axis]] = static_cast<std::int64_t>(axis);
-    node.inputs[1] =
+    filters =
         editor.add("Transpose", {editor.add("Transpose", {filters}, {{"perm", perm}})}, {{"perm", back}});
   });
 }

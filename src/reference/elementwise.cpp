@@ -22,6 +22,8 @@ constexpr Accuracy kExact{.moves = false};
 constexpr Accuracy kClose{.moves = false, .relative = 2e-6};
 /// The argument of an exponential is rounded before it is taken.
 constexpr Accuracy kExponential{.moves = false, .relative = 3e-5};
+/// Near a pole, the cosine has few digits left.
+constexpr Accuracy kTangent{.moves = false, .relative = 1e-4, .absolute = 3e-7};
 constexpr Accuracy kNearZeros{.moves = false, .relative = 2e-6, .absolute = 3e-7};
 
 std::uint64_t wrap(DType dtype, Whole value) {
@@ -151,6 +153,16 @@ Element modulus(const Request& request) {
       });
 }
 
+Element shift(const Request& request) {
+  const bool left = request.attributes.at("direction") == Attribute("LEFT");
+  return numeric<RealFunction, WholeFunction>(request, nullptr, [left](Wholes x) {
+    Whole value = x[0];
+    for (Whole step = x[1] < 0 ? 64 : std::min<Whole>(x[1], 64); step > 0; --step)
+      value = left ? static_cast<std::uint64_t>(value * 2) : (value - (value & 1)) / 2;
+    return value;
+  });
+}
+
 Element clip(const Request& request) {
   const DType dtype = request.inputs[0].dtype;
   const auto less = [dtype](std::uint64_t a, std::uint64_t b) {
@@ -258,6 +270,15 @@ std::vector<Operator> elementwise_operators() {
       row("ai.onnx.Erf", kClose, [](Reals x) { return std::erf(x[0]); }),
       row("ai.onnx.Sin", kNearZeros, [](Reals x) { return std::sin(x[0]); }),
       row("ai.onnx.Cos", kNearZeros, [](Reals x) { return std::cos(x[0]); }),
+      row("ai.onnx.Tan", kTangent, [](Reals x) { return std::tan(x[0]); }),
+      row("ai.onnx.Asin", kClose, [](Reals x) { return std::asin(x[0]); }),
+      row("ai.onnx.Acos", kClose, [](Reals x) { return std::acos(x[0]); }),
+      row("ai.onnx.Atan", kClose, [](Reals x) { return std::atan(x[0]); }),
+      row("ai.onnx.Sinh", kExponential, [](Reals x) { return std::sinh(x[0]); }),
+      row("ai.onnx.Cosh", kExponential, [](Reals x) { return std::cosh(x[0]); }),
+      row("ai.onnx.Asinh", kClose, [](Reals x) { return std::asinh(x[0]); }),
+      row("ai.onnx.Acosh", kClose, [](Reals x) { return std::acosh(x[0]); }),
+      row("ai.onnx.Atanh", kClose, [](Reals x) { return std::atanh(x[0]); }),
       row("ai.onnx.Floor", kExact, [](Reals x) { return std::floor(x[0]); }),
       row("ai.onnx.Ceil", kExact, [](Reals x) { return std::ceil(x[0]); }),
       row("ai.onnx.Round", kExact, [](Reals x) { return std::nearbyint(x[0]); }),
@@ -305,6 +326,11 @@ std::vector<Operator> elementwise_operators() {
       both("ai.onnx.And", [](auto x) { return x[0] != 0 && x[1] != 0; }),
       both("ai.onnx.Or", [](auto x) { return x[0] != 0 || x[1] != 0; }),
       both("ai.onnx.Xor", [](auto x) { return x[0] != x[1]; }),
+      row("ai.onnx.BitwiseAnd", kExact, nullptr, [](Wholes x) { return x[0] & x[1]; }),
+      row("ai.onnx.BitwiseOr", kExact, nullptr, [](Wholes x) { return x[0] | x[1]; }),
+      row("ai.onnx.BitwiseXor", kExact, nullptr, [](Wholes x) { return x[0] ^ x[1]; }),
+      row("ai.onnx.BitwiseNot", kExact, nullptr, [](Wholes x) { return ~x[0]; }),
+      by_element("ai.onnx.BitShift", kExact, shift),
       row("ai.onnx.IsNaN", kExact, [](Reals x) -> double { return std::isnan(x[0]); }),
       with_attributes("ai.onnx.IsInf", kExact,
                       [](const Attributes& attributes) -> RealFunction {

@@ -133,10 +133,10 @@ class Walk {
       inputs.push_back(sources_[id]);
       if (errors_[id]) earlier = std::max(earlier.value_or(0), *errors_[id]);
     }
-    const Accuracy own = accuracy(request);
     std::vector<Result> results = pace_ == Pace::whole ? estimate(request, inputs) : std::vector<Result>();
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       const Id id = node.outputs[i];
+      const Accuracy own = pace_ == Pace::whole ? results[i].accuracy : accuracy(request);
       tensors_[id].spec = request.outputs[i];
       errors_[id] = own.by_element ? std::nullopt : earlier;
       if (spec(id).elements() == 0) continue;
@@ -167,9 +167,10 @@ class Walk {
     const double relative = own.relative + (is_float(dtype) && !casts ? last_place(dtype) : 0);
     errors_[id] = errors_[id].value_or(0) + relative +
                   (is_float(dtype) && casts && errors_[id] > 0 ? last_place(dtype) : 0);
-    if (seed_ == 0 || (relative == 0 && own.of_inputs == 0 && !own.by_element)) return {};
+    if (seed_ == 0 || (relative == 0 && own.absolute == 0 && own.of_inputs == 0 && !own.by_element))
+      return {};
     const double of_inputs = own.of_inputs > 0 ? own.of_inputs * largest_magnitude(request, inputs) : 0;
-    const double absolute = is_float(dtype) ? own.absolute + of_inputs : own.by_element ? 0 : 1;
+    const double absolute = is_float(dtype) ? own.absolute + of_inputs : own.by_element ? own.absolute : 1;
     return Nudge{dtype, absolute, relative, seed_ * 7919 + id};
   }
 

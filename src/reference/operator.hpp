@@ -48,8 +48,11 @@ std::vector<Operator> elementwise_operators();
 std::vector<Operator> gather_point_operators();
 std::vector<Operator> movement_operators();
 std::vector<Operator> normalization_operators();
+std::vector<Operator> primitive_operators();
 std::vector<Operator> product_operators();
+std::vector<Operator> recurrent_operators();
 std::vector<Operator> reduction_operators();
+std::vector<Operator> region_operators();
 std::vector<Operator> window_operators();
 
 /// One output of any operator. The request has its `outputs` filled in, and that one is not empty.

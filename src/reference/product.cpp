@@ -1,4 +1,4 @@
-// MatMul and Gemm.
+// MatMul, Gemm and MatMulNBits.
 #include "core/attributes.hpp"
 #include "reference/index_map.hpp"
 #include "reference/sums.hpp"
@@ -85,6 +85,35 @@ Estimator gemm(const Request& request, std::span<const Source> inputs, std::size
   };
 }
 
+Estimator matmul_nbits(const Request& request, std::span<const Source> inputs, std::size_t /*output*/) {
+  const std::int64_t bits = get_int(request.attributes, "bits").value_or(4);
+  const std::int64_t block = get_int(request.attributes, "block_size").value();
+  const std::int64_t depth = depth_of(request);
+  const std::int64_t blocks = (depth + block - 1) / block;
+  const bool packed = ops::is_given(request, 3) && request.inputs[3].dtype == DType::uint8;
+  return [=, a = Numbers(request, inputs, 0), scales = Numbers(request, inputs, 2),
+          zeros = Numbers(request, inputs, 3), groups = Numbers(request, inputs, 4),
+          bias = Numbers(request, inputs, 5), n = request.outputs[0].shape.back(),
+          dtype = request.outputs[0].dtype](std::uint64_t index) {
+    const auto field = [&](std::size_t input, std::int64_t first_byte, std::int64_t number) {
+      return static_cast<double>(inputs[input](first_byte + number * bits / 8) >> (number * bits % 8) &
+                                 ((1U << bits) - 1));
+    };
+    const auto at = static_cast<std::int64_t>(index);
+    const std::int64_t column = at % n;
+    Sum sum;
+    for (std::int64_t k = 0; k < depth; ++k) {
+      const auto group = groups.given() ? static_cast<std::int64_t>(groups.whole(k)) : k / block;
+      if (group < 0 || group >= blocks) continue;
+      double zero = zeros.given() && !packed ? zeros[column * blocks + group] : 1 << (bits - 1);
+      if (packed) zero = field(3, column * ((blocks * bits + 7) / 8), group);
+      sum.add(a[at / n * depth + k] * (field(1, column * blocks * block * bits / 8, k) - zero) *
+              scales[column * blocks + group]);
+    }
+    return rounded(dtype, sum.value() + bias[column], sum.error() + 2 * kRounding * std::abs(bias[column]));
+  };
+}
+
 Cost product_cost(const Request& request) {
   const auto depth = static_cast<double>(depth_of(request));
   return {depth * static_cast<double>(request.outputs[0].elements()), depth};
@@ -93,7 +122,8 @@ Cost product_cost(const Request& request) {
 }  // namespace
 
 std::vector<Operator> product_operators() {
-  return {estimating("ai.onnx.MatMul", matmul, product_cost), estimating("ai.onnx.Gemm", gemm, product_cost)};
+  return {estimating("ai.onnx.MatMul", matmul, product_cost), estimating("ai.onnx.Gemm", gemm, product_cost),
+          estimating("com.microsoft.MatMulNBits", matmul_nbits, product_cost)};
 }
 
 }  // namespace wgops::reference

@@ -181,13 +181,35 @@ std::vector<Estimate> running_sums(const Row& row, std::int64_t stride, bool exc
   return sums;
 }
 
-Estimator cumulative_sum(const Request& request, std::span<const Source> inputs, std::size_t /*output*/) {
+std::vector<Estimate> running_products(const Row& row, std::int64_t stride, bool exclusive, bool reverse) {
+  const std::int64_t count = row.rows.along.count();
+  const std::int64_t first = row.rows.kept.offset(row.number);
+  std::vector<Estimate> products(count);
+  double real = 1;
+  std::uint64_t whole = 1;
+  for (std::int64_t step = 0; step < count; ++step) {
+    const std::int64_t i = reverse ? count - 1 - step : step;
+    const auto so_far = [&] {
+      return is_float(row.dtype)
+                 ? rounded(row.dtype, real, kRounding * static_cast<double>(step + 2) * std::abs(real))
+                 : wrapped(row.dtype, whole);
+    };
+    if (exclusive) products[i] = so_far();
+    real *= row.x[first + i * stride];
+    if (!is_float(row.dtype)) whole *= static_cast<std::uint64_t>(row.x.whole(first + i * stride));
+    if (!exclusive) products[i] = so_far();
+  }
+  return products;
+}
+
+template <auto kRunning>
+Estimator cumulative(const Request& request, std::span<const Source> inputs, std::size_t /*output*/) {
   const Rows rows = rows_of_axis(request);
   const auto sums_of = once_a_row([rows, x = Numbers(request, inputs, 0), dtype = request.inputs[0].dtype,
                                    exclusive = get_flag(request.attributes, "exclusive"),
                                    reverse = get_flag(request.attributes, "reverse")](std::uint64_t row) {
-    return running_sums({x, rows, row, dtype}, rows.along.offset(rows.along.count() > 1 ? 1 : 0), exclusive,
-                        reverse);
+    return kRunning({x, rows, row, dtype}, rows.along.offset(rows.along.count() > 1 ? 1 : 0), exclusive,
+                    reverse);
   });
   return [rows, sums_of](std::uint64_t index) {
     return sums_of(rows.kept.number(index))[rows.along.number(index)];
@@ -221,7 +243,8 @@ std::vector<Operator> reduction_operators() {
       reduce("ai.onnx.GlobalAveragePool", row_mean, 1, rows_of_planes),
       reduce("ai.onnx.GlobalMaxPool", largest, 1, rows_of_planes),
       reducing("ai.onnx.GlobalLpPool", rows_of_planes, global_norm),
-      estimating("ai.onnx.CumSum", cumulative_sum, cumulative_cost),
+      estimating("ai.onnx.CumSum", cumulative<running_sums>, cumulative_cost),
+      estimating("ai.onnx.CumProd", cumulative<running_products>, cumulative_cost),
   };
 }
 

@@ -8,6 +8,8 @@
 #include "core/fail.hpp"
 #include "core/shape.hpp"
 #include "ops/operator.hpp"
+#include "reference/decomposed.hpp"
+#include "reference/graph.hpp"
 #include "reference/operator.hpp"
 
 namespace wgops::reference {
@@ -17,29 +19,52 @@ namespace {
 const Operator* find_reference(std::string_view op) {
   static const std::vector<Operator> all = [] {
     std::vector<Operator> operators{kBiasAdd, kResize, kTile, kTranspose, kWhere};
-    for (const auto& more : {activation_operators(), attention_operators(), elementwise_operators(),
-                             gather_point_operators(), movement_operators(), normalization_operators(),
-                             product_operators(), reduction_operators(), window_operators()})
+    for (const auto& more :
+         {activation_operators(), attention_operators(), elementwise_operators(), gather_point_operators(),
+          movement_operators(), normalization_operators(), primitive_operators(), recurrent_operators(),
+          region_operators(), product_operators(), reduction_operators(), window_operators()})
       operators.insert(operators.end(), more.begin(), more.end());
     return operators;
   }();
-  const auto found = std::ranges::find(all, ops::get_operator(op).id, &Operator::id);
+  const auto found = std::ranges::find(all, ops::get_primitive(op).id, &Operator::id);
   return found != all.end() ? &*found : nullptr;
 }
 
+/// Whether its reference is that of the operators that it decomposes into.
+bool is_decomposed(std::string_view op) {
+  return ops::get_primitive(op).decompose && find_reference(op) == nullptr;
+}
+
+Estimator decomposed_estimator(const Request& request, std::span<const Source> inputs, std::size_t output) {
+  graph::Network network = decomposed(request);
+  network.outputs = {network.outputs[output]};
+  network.drop_unneeded();
+  const auto result = std::make_shared<Result>(estimate(network, {.inputs = request.inputs}, inputs)[0]);
+  return [result](std::uint64_t index) {
+    const std::uint64_t bits = result->values.bits(index);
+    if (result->accuracy.moves) return Estimate{bits};
+    const double relative = result->accuracy.relative * std::abs(decode(result->values.spec.dtype, bits));
+    return Estimate{bits, result->accuracy.absolute + relative};
+  };
+}
+
 const Operator& operator_of(const Request& request) {
+  static const Operator kDecomposed = estimating("", decomposed_estimator, [](const Request& own) {
+    return cost(decomposed(own), {.inputs = own.inputs});
+  });
   if (const Operator* op = find_reference(request.op)) return *op;
+  if (is_decomposed(request.op)) return kDecomposed;
   fail<Unsupported>("{} has no CPU reference", request.op);
 }
 
 Request with_outputs(Request request) {
-  request.outputs = infer_outputs(request);
+  request.outputs = ops::infer_unlabelled(ops::get_primitive(request.op), request);
   return request;
 }
 
 /// The request for one output alone. Each of a Split's is a Slice.
 Request single_output(const Request& request, std::size_t output) {
-  if (ops::get_operator(request.op).name() != "Split") return request;
+  if (ops::get_primitive(request.op).name() != "Split") return request;
   const std::int64_t axis = get_int(request.attributes, "axis").value_or(0);
   const auto length = [&](std::size_t part) {
     const Shape& shape = request.outputs[part].shape;
@@ -109,6 +134,7 @@ std::vector<Result> estimate(const Request& request, std::span<const Source> inp
                              std::span<const Indices> samples) {
   const Request full = with_outputs(request);
   check_count(full, inputs.size());
+  if (is_decomposed(full.op)) return estimate(decomposed(full), {.inputs = full.inputs}, inputs, samples);
   std::vector<Result> results;
   results.reserve(full.outputs.size());
   for (std::size_t i = 0; i < full.outputs.size(); ++i)
@@ -125,6 +151,7 @@ std::vector<HostTensor> evaluate(const Request& request, std::span<const HostTen
            to_string(full.inputs[i]));
     }
   }
+  if (is_decomposed(full.op)) return evaluate(decomposed(full), {.inputs = full.inputs}, inputs);
   const std::vector<Source> sources = sources_of(inputs);
   std::vector<HostTensor> outputs;
   outputs.reserve(full.outputs.size());
@@ -167,7 +194,7 @@ Cost cost(const Request& request) {
 
 bool has_sums(std::string_view op) {
   const Operator* found = find_reference(op);
-  return found != nullptr && found->estimator && found->accuracy;
+  return is_decomposed(op) || (found != nullptr && found->estimator && found->accuracy);
 }
 
 Operator estimating(std::string_view id, decltype(Operator::estimator) estimator,

@@ -219,9 +219,20 @@ Operator pooling(std::string_view id, PoolFunction (*function_for)(const Request
 }  // namespace
 
 std::vector<Operator> window_operators() {
-  return {estimating("ai.onnx.Conv", convolution<false>, window_cost),
+  // A double holds these sums exactly.
+  const auto whole = [](const Request& request, std::span<const Source> inputs,
+                        std::size_t output) -> Estimator {
+    Request wide = request;
+    wide.outputs[0].dtype = DType::int64;
+    return [sums = convolution<false>(wide, inputs, output)](std::uint64_t index) {
+      return wrapped(DType::int32, sums(index).bits);
+    };
+  };
+  return {estimating("wgops.WholeConv", whole, window_cost),
+          estimating("ai.onnx.Conv", convolution<false>, window_cost),
           estimating("ai.onnx.ConvTranspose", convolution<true>, window_cost),
-          pooling("ai.onnx.MaxPool", max_pool), pooling("ai.onnx.AveragePool", average_pool),
+          pooling("ai.onnx.MaxPool", max_pool),
+          pooling("ai.onnx.AveragePool", average_pool),
           pooling("ai.onnx.LpPool", lp_pool)};
 }
 

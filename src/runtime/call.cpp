@@ -2,6 +2,7 @@
 #include <wgops/device.hpp>
 
 #include <algorithm>
+#include <random>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -11,6 +12,7 @@
 #include "runtime/call_key.hpp"
 #include "runtime/context.hpp"
 #include "runtime/hooks.hpp"
+#include "runtime/segmented.hpp"
 
 namespace wgops::runtime {
 namespace {
@@ -198,10 +200,36 @@ void add_to_batch(const BoundCall& call) {
 
 /// Readies a call for commands that the caller will submit, at a time unknown to us.
 void hand_over(const BoundCall& call) {
+  if (call.rerun)
+    fail<Unsupported>(
+        "record: the host reads values in the middle of this model's run, so only run() can run it");
   Context& context = *call.context;
   const std::scoped_lock lock(context.mutex);
   context.batch.submit();
   for (const auto& buffer : call.operands.buffers) buffer->reusable = false;
+}
+
+/// Gives a lone operator the count or the random key that it lacks. Returns whether it lacked one.
+bool complete_call(const Device& device, const Callee& callee, const CallOptions& options,
+                   const std::vector<Tensor>& inputs, const Attributes& attributes,
+                   std::pair<std::vector<Tensor>, Attributes>& completed) {
+  const ops::Operator* op = callee.model ? nullptr : ops::find_operator(callee.op);
+  const bool lacks_count =
+      op != nullptr && op->counts && !attributes.contains("count") && options.outputs.empty();
+  const bool lacks_key =
+      op != nullptr && op->draws && !attributes.contains("seed") && inputs.size() + 1 == op->inputs.size();
+  if (!lacks_count && !lacks_key) return false;
+  completed = {inputs, attributes};
+  if (lacks_key) {
+    const std::uint32_t key = std::random_device()();
+    completed.first.push_back(device.upload(std::span(&key, 1), {}));
+    return true;
+  }
+  Attributes counting = attributes;
+  counting.erase("num_outputs");
+  counting["count"] = ops::kOnlyCount;
+  completed.second["count"] = call(device, callee, inputs, counting, {})[0].download<std::int64_t>()[0];
+  return true;
 }
 
 }  // namespace
@@ -210,6 +238,13 @@ std::vector<Tensor> call(const Device& device, const Callee& callee, const std::
                          const Attributes& attributes, const CallOptions& options) {
   const std::shared_ptr<Context>& context = Access::context(device);
   const std::scoped_lock lock(context->mutex);
+  if (callee.is_segmented()) {
+    check_device(*context, {callee, inputs, attributes, options, Shaders::general});
+    return callee.model->segmented->run(*callee.model, inputs, attributes, options);
+  }
+  if (std::pair<std::vector<Tensor>, Attributes> more;
+      complete_call(device, callee, options, inputs, attributes, more))
+    return call(device, callee, more.first, more.second, options);
   BoundCall bound = bind_call(context, {callee, inputs, attributes, options, Shaders::general});
   add_to_batch(bound);
   return std::move(bound.outputs);
@@ -219,6 +254,17 @@ Prepared prepare(const Device& device, const Callee& callee, const std::vector<T
                  const Attributes& attributes, const CallOptions& options, Shaders shaders) {
   const std::shared_ptr<Context>& context = Access::context(device);
   const std::scoped_lock lock(context->mutex);
+  if (callee.is_segmented()) {
+    // Only a run tells the outputs' shapes.
+    CallOptions own = options;
+    if (own.outputs.empty()) own.outputs = call(device, callee, inputs, attributes, options);
+    return Access::prepared({.context = context, .outputs = own.outputs, .rerun = [=, model = callee.model] {
+                               call(device, {.model = model}, inputs, attributes, own);
+                             }});
+  }
+  if (std::pair<std::vector<Tensor>, Attributes> more;
+      complete_call(device, callee, options, inputs, attributes, more))
+    return prepare(device, callee, more.first, more.second, options, shaders);
   return Access::prepared(bind_call(context, {callee, inputs, attributes, options, shaders}));
 }
 
@@ -270,7 +316,7 @@ const std::vector<Tensor>& Prepared::outputs() const { return call_->outputs; }
 
 void Prepared::run() const {
   const std::scoped_lock lock(call_->context->mutex);
-  runtime::add_to_batch(*call_);
+  call_->rerun ? call_->rerun() : runtime::add_to_batch(*call_);
 }
 
 void Prepared::record(WGPUComputePassEncoder pass) const {

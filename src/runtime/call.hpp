@@ -19,6 +19,7 @@ struct Callee {
   std::shared_ptr<const LoadedNetwork> model = {};
 
   const graph::Network* network() const { return model ? &model->network : nullptr; }
+  bool is_segmented() const { return model && model->segmented; }
 };
 
 std::vector<Tensor> call(const Device& device, const Callee& callee, const std::vector<Tensor>& inputs,

@@ -57,6 +57,7 @@ struct BoundCall {
   Operands operands;
   std::vector<Tensor> outputs;
   std::shared_ptr<const BoundProgram> bound;
+  std::function<void()> rerun = {};  ///< in place of `bound`, for a segmented model
 };
 
 /// The way between the public handles and their state.

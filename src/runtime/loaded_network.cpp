@@ -8,6 +8,7 @@
 #include "passes/passes.hpp"
 #include "runtime/call.hpp"
 #include "runtime/context.hpp"
+#include "runtime/segmented.hpp"
 
 namespace wgops::runtime {
 namespace {
@@ -44,7 +45,15 @@ const std::shared_ptr<Buffer>& LoadedNetwork::temporary(std::size_t index, std::
 }
 
 std::shared_ptr<const LoadedNetwork> load_network(const Device& device, graph::Network network,
-                                                  OnProgress on_progress) {
+                                                  OnProgress on_progress, std::uint64_t max_loop_trips) {
+  if (network.is_segmented()) {
+    auto segmented = std::make_shared<const Segmented>(device, network, on_progress, max_loop_trips);
+    network.nodes.clear();
+    network.constants.clear();
+    const auto whole = std::make_shared<LoadedNetwork>(device, std::move(network), nullptr);
+    whole->segmented = std::move(segmented);
+    return whole;
+  }
   passes::Packed packed = passes::pack(std::move(network));
   const auto loaded =
       std::make_shared<LoadedNetwork>(device, std::move(packed.network), std::move(on_progress));

@@ -82,7 +82,8 @@ struct Model::State {
       }
     }
     if (options.check_indices) index_check = std::make_shared<const graph::IndexCheck>(network);
-    callee.model = runtime::load_network(device, std::move(network), options.on_progress);
+    callee.model =
+        runtime::load_network(device, std::move(network), options.on_progress, options.max_loop_trips);
   }
 
   void keep_default(const graph::Input& input, const HostTensor& tensor) {

@@ -19,6 +19,7 @@ const TILE_DEPTH = {{ tile_depth }}u;
 const ACROSS = {{ across }}u;
 const DOWN = WORKGROUP_SIZE / ACROSS;
 const KEY_GROUPS = {{ key_factor.groups }}u;
+alias Four = vec4f;
 var<workgroup> staged: array<vec4f, {{ vectors }}>;
 // Four queries to a vector.
 var<private> scores: array<vec4f, {{ 4 * key_groups * row_groups }}>;

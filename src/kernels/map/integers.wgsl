@@ -27,10 +27,14 @@ fn minus32(a: u32, b: u32) -> u32 { return a - b; }
 fn times32(a: u32, b: u32) -> u32 { return a * b; }
 fn less_u32(a: u32, b: u32) -> bool { return a < b; }
 fn less_i32(a: u32, b: u32) -> bool { return i32(a) < i32(b); }
+fn low32(a: u32) -> u32 { return a; }
+fn shifted32(a: u32, count: u32) -> u32 { return a << count; }
+fn lowered32(a: u32, count: u32) -> u32 { return a >> count; }
 fn quotient32(a: u32, b: u32) -> u32 { return a / b; }
 
 alias Bits64 = vec2u;
 fn small64(a: u32) -> vec2u { return vec2u(a, 0u); }
+fn low64(a: vec2u) -> u32 { return a.x; }
 fn negative64(a: vec2u) -> bool { return i32(a.y) < 0; }
 fn plus64(a: vec2u, b: vec2u) -> vec2u { return vec2u(a.x + b.x, a.y + b.y + u32(a.x + b.x < a.x)); }
 fn minus64(a: vec2u, b: vec2u) -> vec2u { return vec2u(a.x - b.x, a.y - b.y - u32(a.x < b.x)); }
@@ -44,6 +48,11 @@ fn halved64(a: vec2u) -> vec2u { return vec2u((a.x >> 1u) | (a.y << 31u), a.y >>
 fn shifted64(a: vec2u, count: u32) -> vec2u {
   let bits = count & 31u;
   return select(vec2u(a.x << bits, (a.y << bits) | ((a.x >> 1u) >> (31u - bits))), vec2u(0u, a.x << bits), count >= 32u);
+}
+
+fn lowered64(a: vec2u, count: u32) -> vec2u {
+  let bits = count & 31u;
+  return select(vec2u(funnel(a.x, a.y, bits), a.y >> bits), vec2u(a.y >> bits, 0u), count >= 32u);
 }
 
 // Unsigned, and by a divisor that is not zero.
@@ -69,7 +78,10 @@ fn is_minus_{{ letter }}{{ width }}(a: Bits{{ width }}) -> bool { return {% if l
     {% set T = "Bits" + text(width) %}
     {% set c = letter + text(width) %}
 fn select_{{ c }}(condition: bool, a: {{ T }}, b: {{ T }}) -> {{ T }} { return select(b, a, condition); }
-fn either_{{ c }}(a: {{ T }}, b: {{ T }}) -> {{ T }} { return a | b; }
+fn and_{{ c }}(a: {{ T }}, b: {{ T }}) -> {{ T }} { return a & b; }
+fn or_{{ c }}(a: {{ T }}, b: {{ T }}) -> {{ T }} { return a | b; }
+fn xor_{{ c }}(a: {{ T }}, b: {{ T }}) -> {{ T }} { return a ^ b; }
+fn complement_{{ c }}(a: {{ T }}) -> {{ T }} { return ~a; }
 fn equal_{{ c }}(a: {{ T }}, b: {{ T }}) -> bool { return all(a == b); }
 fn greater_{{ c }}(a: {{ T }}, b: {{ T }}) -> bool { return less_{{ c }}(b, a); }
 fn less_equal_{{ c }}(a: {{ T }}, b: {{ T }}) -> bool { return !less_{{ c }}(b, a); }
@@ -83,6 +95,16 @@ fn neg_{{ c }}(a: {{ T }}) -> {{ T }} { return minus{{ width }}({{ T }}(), a); }
 fn abs_{{ c }}(a: {{ T }}) -> {{ T }} { return select(a, neg_{{ c }}(a), is_minus_{{ c }}(a)); }
 fn relu_{{ c }}(a: {{ T }}) -> {{ T }} { return max_{{ c }}(a, {{ T }}()); }
 fn leaky_relu_{{ c }}(a: {{ T }}, slope: {{ T }}) -> {{ T }} { return select(a, mul_{{ c }}(a, slope), is_minus_{{ c }}(a)); }
+
+// A count that is negative, or past the width, shifts every bit out.
+fn shift_left_{{ c }}(a: {{ T }}, count: {{ T }}) -> {{ T }} {
+  return select({{ T }}(), shifted{{ width }}(a, low{{ width }}(count)), less_u{{ width }}(count, small{{ width }}({{ width }}u)));
+}
+
+fn shift_right_{{ c }}(a: {{ T }}, count: {{ T }}) -> {{ T }} {
+  let sign = select({{ T }}(), ~{{ T }}(), is_minus_{{ c }}(a));
+  return select(sign, lowered{{ width }}(a ^ sign, low{{ width }}(count)) ^ sign, less_u{{ width }}(count, small{{ width }}({{ width }}u)));
+}
 
 fn sign_{{ c }}(a: {{ T }}) -> {{ T }} {
   return select(small{{ width }}(u32(any(a != {{ T }}()))), ~{{ T }}(), is_minus_{{ c }}(a));

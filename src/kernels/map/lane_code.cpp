@@ -18,6 +18,9 @@ enum class Form {
   rounded,  ///< a number that was rounded to its dtype at every step, as it would be in memory
 };
 
+constexpr std::array<std::string_view, 9> kTrigonometry{"tan",  "asin",  "acos",  "atan", "sinh",
+                                                        "cosh", "asinh", "acosh", "atanh"};
+
 /// The suffix of the functions that work on a dtype.
 std::string class_of(DType dtype) {
   if (dtype == DType::boolean) return "bool";
@@ -85,6 +88,7 @@ class LaneCode {
     }
     const DType taken = expression_.steps[step.arguments[0]].dtype;
     builder_.library(is_float(taken) ? "floats" : "integers");
+    if (std::ranges::count(kTrigonometry, step.function) > 0) builder_.library("trigonometry");
     if (step.function == "fractional_pow") {
       builder_.library("casts");
       builder_.library("fractional_pow");

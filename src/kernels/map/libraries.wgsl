@@ -11,3 +11,6 @@
 {% if "fractional_pow" in libraries %}
 {% include "map/fractional_pow.wgsl" %}
 {% endif %}
+{% if "trigonometry" in libraries %}
+{% include "map/trigonometry.wgsl" %}
+{% endif %}

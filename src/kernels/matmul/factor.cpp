@@ -84,8 +84,9 @@ Key declare_factor(DispatchBuilder& builder, const std::string& name, const Load
   // An invocation loads 4 rows at `depth` neighbouring places. Wider loads would leave some with none.
   const auto share = static_cast<std::uint64_t>(staging.lines / 4 * staging.depth / staging.threads);
   const std::int64_t fair = std::max(static_cast<std::int64_t>(std::bit_floor(share)), 4 / size);
-  const std::int64_t depth =
+  std::int64_t depth =
       across || any_size ? 1 : std::min(load_width(planner, factor, space, roles.depth), fair);
+  if (depth * size < 4) depth = 1;
   const std::int64_t width = across ? 4 : depth;
   const std::int64_t blocks = staging.lines / 4 * (staging.depth / depth);
 

@@ -100,7 +100,7 @@ fn {{ n }}_stage(thread: u32, base: u32) {
     {% endfor %}
   ));
     {% for p in range(points) %}
-  staged[base + ({{ p }}u * TILE_DEPTH + block{{ t }}.y + {{ k }}u) * {{ upper(n) }}_PITCH + block{{ t }}.x] = points{{ t }}_{{ k }}[{{ p }}];
+  staged[base + ({{ p }}u * TILE_DEPTH + block{{ t }}.y + {{ k }}u) * {{ upper(n) }}_PITCH + block{{ t }}.x] = Four(points{{ t }}_{{ k }}[{{ p }}]);
     {% endfor %}
   {% endfor %}
 {% endfor %}

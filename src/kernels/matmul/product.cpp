@@ -137,6 +137,9 @@ void emit_box(Planner& planner, const ProductBox& box, Kernel kernel) {
 void emit_streamed(Planner& planner, const Product& product, const Epilogue& epilogue) {
   std::vector<Expression> factors{load(product.a.view, product.space)};
   if (product.b) factors.push_back(load(product.b->view, product.space));
+  for (Expression& factor : factors) {
+    if (product.summing != Summing::real) factor = combine("cast", product.result_dtype(), {factor});
+  }
   const Expression terms = combine(product.b ? "mul" : "cast", product.result_dtype(), factors);
   emit_reduce(planner, {product.fold, terms, product.result_axes}, epilogue);
 }
@@ -186,7 +189,7 @@ std::vector<Candidate> candidates_for(const Planner& planner, const Product& pro
   };
   const bool dense = epilogue.dense();
   bool streams = product.depth() > kMostDirectTaps;
-  if (product.b && is_float(product.a.view.dtype)) {
+  if (product.b && (is_float(product.a.view.dtype) || product.summing != Summing::real)) {
     const Product tiles = for_tiles(product);
     const ProductSizes sizes = sizes_of(tiles, {});
     streams = std::min(sizes.rows, sizes.columns) <= kStreamedRows &&
@@ -198,7 +201,8 @@ std::vector<Candidate> candidates_for(const Planner& planner, const Product& pro
       offer(tiling.splits > 1,
             {"matmul_split", "the tiles are too few to fill the GPU, so each sum is split"});
     if (const auto pairs = find_winograd(tiles);
-        pairs && (dense || tiles_can_store(planner, tiles, epilogue, pairs))) {
+        pairs && product.summing == Summing::real &&
+        (dense || tiles_can_store(planner, tiles, epilogue, pairs))) {
       const bool pays =
           !is_small_plain_product(planner, sizes) && sizes.depth >= kLeastPairedDepth &&
           choose_tiling(planner, sizes_of(tiles, pairs), dense ? std::nullopt : std::optional(false))
@@ -206,9 +210,11 @@ std::vector<Candidate> candidates_for(const Planner& planner, const Product& pro
       offer(pays, {"matmul_winograd", "two outputs of three taps take four products"});
     }
   }
-  if (product.windowed && (dense || windows_can_store(planner, epilogue)))
+  const bool in_floats = product.summing != Summing::whole;
+  if (product.windowed && in_floats && (dense || windows_can_store(planner, epilogue)))
     offer(windows_pay(product), {"window_direct", "each input meets few filters"});
-  if (const auto fit = patch_fit(planner, product); fit && (dense || patches_can_store(planner, epilogue)))
+  if (const auto fit = patch_fit(planner, product);
+      fit && in_floats && (dense || patches_can_store(planner, epilogue)))
     offer(patches_pay(product, *fit), {"window_patch", "the image is planar, and its windows overlap"});
   const bool bounded = !product.a.bounds.empty() || (product.b && !product.b->bounds.empty());
   if (dense && !bounded && product.fold != Fold::arg_max)
@@ -260,6 +266,7 @@ Shape Product::result() const {
 
 DType Product::result_dtype() const {
   if (fold == Fold::arg_max) return DType::uint64;
+  if (summing != Summing::real) return summing == Summing::whole ? DType::int32 : DType::float32;
   return b && !is_float(a.view.dtype) ? a.view.dtype : DType::float32;
 }
 
@@ -290,10 +297,10 @@ bool product_takes(const Planner& planner, Product product, Epilogue epilogue) {
 }
 
 void plan_product(Planner& planner, Product product, Epilogue epilogue) {
-  const auto& [space, result_axes, a, b, windowed, fold, index_strides] = product;
+  const auto& [space, result_axes, a, b, windowed, fold, index_strides, summing, quantized] = product;
   Signature signature;
-  signature.add(std::string_view("product"), space, result_axes, a, b, windowed, fold, index_strides,
-                epilogue);
+  signature.add(std::string_view("product"), space, result_axes, a, b, windowed, fold, index_strides, summing,
+                quantized, epilogue);
   planner.plan_once(std::move(signature),
                     [&] { choose_and_emit(planner, std::move(product), std::move(epilogue)); });
 }

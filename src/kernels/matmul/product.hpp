@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "kernels/quantized/matrix.hpp"
 #include "kernels/reduce/reduce.hpp"
 
 namespace wgops::kernels {
@@ -26,6 +27,14 @@ struct Factor {
 
 void sign(Signature& signature, const Factor& factor);
 
+/// The last two are for factors that hold whole numbers from -255 to 255, whatever their dtype.
+enum class Summing {
+  real,
+  exact,  ///< in float32, which holds `kMostExactTerms` such products
+  whole,  ///< in int32
+};
+inline constexpr std::int64_t kMostExactTerms = 258;
+
 /// For each point of the result's axes, the sum of a * b over the other axes. That is a batch of matrix
 /// products, with any axis that only `a` follows as a row and any that only `b` follows as a column. It is
 /// also a convolution.
@@ -37,6 +46,8 @@ struct Product {
   bool windowed = false;         ///< `a` is an image, and the summed axes are its windows
   Fold fold = Fold::add;         ///< a pool's may also be `max` or `arg_max`
   Ints index_strides = {};       ///< for `arg_max`: a position is these times the bounded coordinates
+  Summing summing = Summing::real;
+  std::optional<QuantizedMatrix> quantized = {};  ///< what `dispatch_tiles` reads in place of `b`
 
   template <class Change>
   void change_views(const Change& change) {

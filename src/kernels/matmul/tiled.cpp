@@ -88,6 +88,18 @@ void declare_pairs(DispatchBuilder& builder, const Winograd& winograd, const Sum
   builder.set({{"image_side", winograd.image_is_b ? 1 : 0}, {"traded", tiling.traded_sums()}});
 }
 
+/// Declares what quantized/factor.wgsl needs.
+Key declare_quantized(DispatchBuilder& builder, const QuantizedMatrix& matrix, const Staging& staging,
+                      bool spread) {
+  declare_matrix(builder, matrix, 4);
+  builder.parameter("b_lines", matrix.columns);
+  const std::int64_t blocks = staging.lines / 4 * (staging.depth / 4);
+  return Key::object({{"spread", spread},
+                      {"groups", staging.lines / 4},
+                      {"blocks", blocks},
+                      {"turns", ceil_div(blocks, staging.threads)}});
+}
+
 void dispatch_one(Planner& planner, const Product& product, const std::optional<Winograd>& winograd,
                   const Epilogue& epilogue, const Tiling& tiling) {
   DispatchBuilder builder(planner, "matmul/tiled.wgsl", epilogue.output.slot, planner.bakes());
@@ -112,8 +124,9 @@ void dispatch_one(Planner& planner, const Product& product, const std::optional<
   columns.spread = alignment == 0 && !columns.across;
   const Key a =
       declare_factor(builder, "a", rows, roles, {tiling.rows, tiling.depth, tiling.threads(), false});
-  const Key b =
-      declare_factor(builder, "b", columns, roles, {tiling.columns, tiling.depth, tiling.threads(), false});
+  const Staging b_staging{tiling.columns, tiling.depth, tiling.threads(), false};
+  const Key b = product.quantized ? declare_quantized(builder, *product.quantized, b_staging, columns.spread)
+                                  : declare_factor(builder, "b", columns, roles, b_staging);
   declare_stores(builder, results, epilogue, tiling.splits, alignment);
   if (winograd)
     declare_pairs(builder, *winograd, summed, winograd->image_is_b ? results.columns : results.rows, epilogue,
@@ -130,6 +143,8 @@ void dispatch_one(Planner& planner, const Product& product, const std::optional<
   builder.parameter("split_depth", tiling.split_depth(sizes.depth));
   builder.set({{"a_factor", a},
                {"b_factor", b},
+               {"quantized", product.quantized.has_value()},
+               {"whole", product.summing == Summing::whole},
                {"tile_depth", tiling.depth},
                {"loops_stores", is_long(epilogue.map)},
                {"block_rows", tiling.block_rows},
@@ -160,7 +175,7 @@ void dispatch_tiles(Planner& planner, const Product& product, const Epilogue& ep
   const Tiling tiling = choose_tiling(planner, sizes_of(product, winograd), epilogue.dense() ? split : false);
   if (tiling.splits == 1) return dispatch_one(planner, product, winograd, epilogue, tiling);
   const Shape result = product.result();
-  View parts = planner.temporary({DType::float32, {tiling.splits, volume(result)}});
+  View parts = planner.temporary({product.result_dtype(), {tiling.splits, volume(result)}});
   dispatch_one(planner, product, winograd, storing(parts, result), tiling);
   std::swap(parts.strides[0], parts.strides[1]);
   emit_reduce(planner, {Fold::add, load(parts, {volume(result), tiling.splits}), 1}, epilogue);

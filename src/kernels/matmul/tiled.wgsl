@@ -13,13 +13,18 @@
 const TILE_DEPTH = {{ tile_depth }}u;
 const DOWN = {{ down }}u;
 const ACROSS = {{ across }}u;
-var<workgroup> staged: array<vec4f, {{ vectors }}>;
-var<private> sums: array<vec4f, {{ sum_count }}>;
+alias Four = {% if whole %}vec4i{% else %}vec4f{% endif %};
+var<workgroup> staged: array<Four, {{ vectors }}>;
+var<private> sums: array<Four, {{ sum_count }}>;
 
 {% set f = a_factor %}
 {% include "matmul/factor.wgsl" %}
 {% set f = b_factor %}
+{% if quantized %}
+{% include "quantized/factor.wgsl" %}
+{% else %}
 {% include "matmul/factor.wgsl" %}
+{% endif %}
 const B_START = {{ points }}u * TILE_DEPTH * A_PITCH;
 const BUFFER = {{ points }}u * TILE_DEPTH * (A_PITCH + B_PITCH);
 
@@ -32,7 +37,11 @@ fn add_term(a_at: u32, b_at: u32) {
 {% endfor %}
 {% for i in range(block_rows) %}
   {% for j in range(column_groups) %}
+    {% if whole %}
+  sums[{{ i * column_groups + j }}] += a{{ quotient(i, 4) }}[{{ i % 4 }}] * b{{ j }};
+    {% else %}
   sums[{{ i * column_groups + j }}] = fma(vec4f(a{{ quotient(i, 4) }}[{{ i % 4 }}]), b{{ j }}, sums[{{ i * column_groups + j }}]);
+    {% endif %}
   {% endfor %}
 {% endfor %}
 }
@@ -48,7 +57,7 @@ fn add_terms(a_at: u32, b_at: u32) {
 {% else %}
 // Stores a row's sums for one group of columns. Past an edge it finishes the last results again, so that the
 // epilogue's loads need not wait for a branch.
-fn store(base: u32, tile: vec4u, row: u32, group: u32, four: vec4f) {
+fn store(base: u32, tile: vec4u, row: u32, group: u32, four: Four) {
   let bits = bitcast<vec4u>(four);
   let line = base + output_row(row);
 {% set lanes = epilogue.map.lanes %}

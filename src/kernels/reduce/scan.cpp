@@ -18,7 +18,10 @@ void emit_scan(Planner& planner, const Scan& scan, const Epilogue& epilogue) {
         return view;
       };
       emit_scan(planner,
-                {load(part(scan.input.leaves[0].view()), flat), {count, scan.shape[1], 1}, scan.exclusive},
+                {load(part(scan.input.leaves[0].view()), flat),
+                 {count, scan.shape[1], 1},
+                 scan.exclusive,
+                 scan.multiplies},
                 storing(part(epilogue.output), flat));
     }
     return;
@@ -29,10 +32,12 @@ void emit_scan(Planner& planner, const Scan& scan, const Epilogue& epilogue) {
   builder.library(is_float(dtype) ? "floats" : "integers");
   builder.set({{"input", declare_function(builder, "load", scan.input, {1})},
                {"real", is_float(dtype)},
-               {"exclusive", scan.exclusive}});
+               {"exclusive", scan.exclusive},
+               {"multiplies", scan.multiplies}});
   builder.parameter("output", declare_epilogue(builder, epilogue, dtype, {1}, 16));
   builder.index_map("start_of", {0}, {{scan.shape[2], {1}}, {scan.shape[0], {scan.shape[1] * scan.shape[2]}}},
                     Dividend::any);
+  builder.parameter("start", static_cast<std::int64_t>(encode(dtype, scan.multiplies ? 1 : 0)));
   builder.parameter("sizes", {invocations, scan.shape[1], scan.shape[2]});
   const std::int64_t threads = planner.workgroup_size(128);
   builder.finish(ceil_div(invocations, threads), threads);

@@ -10,6 +10,7 @@ struct Scan {
   Expression input;  ///< in any space of that volume
   Shape shape;
   bool exclusive = false;
+  bool multiplies = false;  ///< they are running products
 };
 
 /// The epilogue is dense, and its elements are whole words. If it or the input is past a binding, `inner` is

@@ -37,9 +37,6 @@ Value for_many_readers(fusion::Lowering& lowering, const Value& value);
 /// As `as_dtype`, for a value that may be empty.
 Value rounded_to(fusion::Lowering& lowering, const Value& value, DType dtype);
 
-inline Operand optional_operand(std::string_view name, std::string_view summary) {
-  return {.name = name, .summary = summary, .optional = true};
-}
 inline std::vector<std::string_view> attention_variants() {
   return {"attention_tiled", "matmul_tiled", "matmul_stream", "normalize_rows"};
 }

@@ -23,6 +23,7 @@ constexpr Domain kSigned{"float32, float16, bfloat16 and signed integers",
                          [](DType d) { return is_float(d) || is_signed_integer(d); }};
 constexpr Domain kNumbers{"float32, float16, bfloat16 and integers",
                           [](DType d) { return d != DType::boolean; }};
+constexpr Domain kIntegers{"integers", is_integer};
 constexpr Domain kComparable{"all but float64", [](DType) { return true; }};
 constexpr Domain kBools{"bool", [](DType d) { return d == DType::boolean; }};
 
@@ -191,6 +192,12 @@ std::string_view gelu_function(const Request& request) {
   return get_word(request.attributes, "approximate", kWords) == 0 ? "gelu" : "gelu_tanh";
 }
 
+std::string_view shift_function(const Request& request) {
+  constexpr std::array<std::string_view, 2> kWords{"LEFT", "RIGHT"};
+  if (!request.attributes.contains("direction")) fail("direction is missing");
+  return get_word(request.attributes, "direction", kWords) == 0 ? "shift_left" : "shift_right";
+}
+
 bool detects(const Request& request, std::string_view name) {
   return !request.attributes.contains(name) || get_flag(request.attributes, name);
 }
@@ -219,6 +226,7 @@ Operators elementwise_operators() {
                         xy.output};
   const Operands power{{xy.inputs[0], {"Y", "y", "any of the dtypes"}},
                        {"Z", "z", "the dtype of X, and the two shapes broadcast together"}};
+  const Operands shifted{{xy.inputs[0], {"Y", "y", "the dtype of X"}}, power.output};
   const auto many = [](std::string_view output) {
     return Operands{{{"data", "", "of one dtype", true}}, {output, "y", "the shapes broadcast together"}};
   };
@@ -252,6 +260,15 @@ Operators elementwise_operators() {
       row("ai.onnx.Erf", "erf", io, kFloats, "The error function."),
       row("ai.onnx.Sin", "sin", io, kFloats, "The sine, of an angle of any size."),
       row("ai.onnx.Cos", "cos", io, kFloats, "The cosine, of an angle of any size."),
+      row("ai.onnx.Tan", "tan", io, kFloats, "The tangent, of an angle of any size."),
+      row("ai.onnx.Asin", "asin", io, kFloats, "The inverse sine."),
+      row("ai.onnx.Acos", "acos", io, kFloats, "The inverse cosine."),
+      row("ai.onnx.Atan", "atan", io, kFloats, "The inverse tangent."),
+      row("ai.onnx.Sinh", "sinh", io, kFloats, "The hyperbolic sine."),
+      row("ai.onnx.Cosh", "cosh", io, kFloats, "The hyperbolic cosine."),
+      row("ai.onnx.Asinh", "asinh", io, kFloats, "The inverse hyperbolic sine."),
+      row("ai.onnx.Acosh", "acosh", io, kFloats, "The inverse hyperbolic cosine."),
+      row("ai.onnx.Atanh", "atanh", io, kFloats, "The inverse hyperbolic tangent."),
       row("ai.onnx.Floor", "floor", xy, kFloats, "Rounds down."),
       row("ai.onnx.Ceil", "ceil", xy, kFloats, "Rounds up."),
       row("ai.onnx.Round", "round", xy, kFloats, "Rounds to the nearest whole number, and ties to even."),
@@ -287,6 +304,15 @@ Operators elementwise_operators() {
       row("ai.onnx.And", "and", abc, kBools, "A and B."),
       row("ai.onnx.Or", "or", abc, kBools, "A or B."),
       row("ai.onnx.Xor", "xor", abc, kBools, "A or B, but not both."),
+      row("ai.onnx.BitwiseAnd", "and", abc, kIntegers, "The bits that both have."),
+      row("ai.onnx.BitwiseOr", "or", abc, kIntegers, "The bits that either has."),
+      row("ai.onnx.BitwiseXor", "xor", abc, kIntegers, "The bits that only one has."),
+      row("ai.onnx.BitwiseNot", "complement", xy, kIntegers, "Each bit inverted."),
+      amended(
+          row("ai.onnx.BitShift", "", shifted, kIntegers,
+              "X shifted by Y bits. Those that leave are lost, and a sign is kept."),
+          {{"direction", "LEFT or RIGHT"}}, [](const Request& request) { shift_function(request); },
+          [](const Call& call) { return apply(call, shift_function(call.request), call.inputs); }),
       row("ai.onnx.IsNaN", "is_nan", test, kFloats, "Whether X is NaN."),
       amended(row("ai.onnx.IsInf", "", test, kFloats, "Whether X is infinite."),
               {{"detect_negative", "0 or 1 (default)"}, {"detect_positive", "0 or 1 (default)"}},

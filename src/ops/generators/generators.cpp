@@ -166,6 +166,18 @@ Operators generator_operators() {
                       {"stash_type", "ignored: floats are always computed in float32"}},
        .infer = infer_range,
        .lower = lower_range},
+      {.id = "wgops.Iota",
+       .outputs = {{"output"}},
+       .attributes = {{"count"}},
+       .infer =
+           [](const Request& request) {
+             return Specs{{DType::int32, {get_int(request.attributes, "count").value()}}};
+           },
+       .lower =
+           [](const Call& call) {
+             return Values{
+                 as_dtype(call.lowering, fusion::coordinates(call.result().shape, {1}, 0), DType::int32)};
+           }},
   };
 }
 

@@ -91,10 +91,13 @@ Value loadable(const Value& value, Values& scales) {
   return {{expression.steps[at].dtype, value.spec.shape}, expression.up_to(at), value.permuted, value.trace};
 }
 
-Value matrix_product(Lowering& lowering, const Value& a, const Value& b) {
+Value matrix_product(Lowering& lowering, const Value& a, const Value& b, kernels::Summing summing) {
   const std::size_t rank = b.spec.shape.size();
   const std::int64_t depth = a.spec.shape.back();
-  TensorSpec result{is_float(a.spec.dtype) ? DType::float32 : a.spec.dtype,
+  const bool in_floats = is_float(a.spec.dtype) || summing == kernels::Summing::exact;
+  TensorSpec result{summing == kernels::Summing::whole ? DType::int32
+                    : in_floats                        ? DType::float32
+                                                       : a.spec.dtype,
                     broadcast_shapes({a.spec.shape.begin(), a.spec.shape.end() - 2},
                                      {b.spec.shape.begin(), b.spec.shape.end() - 2})
                         .value()};
@@ -115,6 +118,7 @@ Value matrix_product(Lowering& lowering, const Value& a, const Value& b) {
   all.push_back(depth);
   std::optional<kernels::Product> product = as_product(lowering, left, right, all);
   if (!product) product = as_product(lowering, lowering.materialize(left), lowering.materialize(right), all);
+  product->summing = summing;
 
   Value sums = lowering.produce(std::make_shared<Contraction>(std::move(*product)), result,
                                 lowering.join(a.trace, b.trace));

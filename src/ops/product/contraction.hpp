@@ -22,6 +22,11 @@ Value loadable(const Value& value, Values& scales);
 
 /// (..., M, K) by (..., K, N), whose batches broadcast. Floats give float32, not yet rounded to their dtype.
 /// The result is not empty.
-Value matrix_product(fusion::Lowering& lowering, const Value& a, const Value& b);
+Value matrix_product(fusion::Lowering& lowering, const Value& a, const Value& b,
+                     kernels::Summing summing = kernels::Summing::real);
+/// How to add up so many products of whole numbers from -255 to 255.
+inline kernels::Summing whole_summing(std::int64_t depth) {
+  return depth <= kernels::kMostExactTerms ? kernels::Summing::exact : kernels::Summing::whole;
+}
 
 }  // namespace wgops::ops

@@ -6,6 +6,7 @@
 #include "core/shape.hpp"
 #include "fusion/views.hpp"
 #include "ops/product/contraction.hpp"
+#include "ops/terms.hpp"
 
 namespace wgops::ops {
 namespace {
@@ -44,9 +45,11 @@ Specs infer_matmul(const Request& request) {
   return {{request.inputs[0].dtype, *shape}};
 }
 
+template <bool kWhole>
 Values lower_matmul(const Call& call) {
   const auto [a, b] = as_matrices(call.request);
-  Value sums = matrix_product(call.lowering, reshape(call.inputs[0], a), reshape(call.inputs[1], b));
+  Value sums = matrix_product(call.lowering, reshape(call.inputs[0], a), reshape(call.inputs[1], b),
+                              kWhole ? whole_summing(a.back()) : kernels::Summing::real);
   return list_of(reshape(as_dtype(call.lowering, std::move(sums), call.result().dtype), call.result().shape));
 }
 
@@ -111,9 +114,19 @@ Operators matmul_operators() {
        .outputs = {{"Y", "y", "(..., M, N), with the batches broadcast together"}},
        .variants = variants,
        .infer = infer_matmul,
-       .lower = lower_matmul,
+       .lower = lower_matmul<false>,
        .has_kernel = true,
        .folds = false},
+      // Of whole numbers from -255 to 255, as int8, uint8 or float16.
+      {.id = "wgops.WholeMatMul",
+       .inputs = {{"A"}, {"B"}},
+       .outputs = {{"Y"}},
+       .lower = lower_matmul<true>,
+       .decompose =
+           [](Decomposition& terms) {
+             return Terms{node("MatMul", {terms.input(0).to(DType::int32), terms.input(1).to(DType::int32)})};
+           },
+       .has_kernel = true},
       {.id = "ai.onnx.Gemm",
        .summary = "alpha * A B + beta * C, in float32 and rounded once.",
        .dtypes = kProductDTypes,

@@ -20,6 +20,7 @@ struct Convolution {
   std::int64_t groups = 1;
   std::int64_t inputs = 0;  ///< the channels of one group
   std::int64_t outputs = 0;
+  kernels::Summing summing = kernels::Summing::real;
 };
 
 Convolution convolution_of(const Request& request, bool transposed) {
@@ -41,7 +42,7 @@ Convolution convolution_of(const Request& request, bool transposed) {
 /// The result's axes are the images, the groups, their filters, and the spatial ones. Channels go last where
 /// they are whole vectors: the next convolution then loads them as such, and so does its filter.
 Value convolve(fusion::Lowering& lowering, ProductBuilder builder, const Source& image, const Source& filter,
-               fusion::Trace trace) {
+               fusion::Trace trace, kernels::Summing summing = kernels::Summing::real) {
   // Summing in the order of the image's memory keeps its loads together.
   std::ranges::stable_sort(builder.depth, std::greater{}, [&](const ProductBuilder::Axis& axis) {
     return std::abs(image.view.strides[axis.image.axis]);
@@ -50,7 +51,9 @@ Value convolve(fusion::Lowering& lowering, ProductBuilder builder, const Source&
   std::iota(order.begin(), order.end(), 0);
   if (builder.result[1].extent * builder.result[2].extent % 4 == 0)
     std::rotate(order.begin() + 1, order.begin() + 3, order.end());
-  return produce_windows(lowering, builder.build(image, &filter), order, trace);
+  kernels::Product product = builder.build(image, &filter);
+  product.summing = summing;
+  return produce_windows(lowering, std::move(product), order, trace);
 }
 
 Source filter_source(fusion::Lowering& lowering, const Value& w) {
@@ -69,7 +72,7 @@ Value forward_sums(const Call& call, const Convolution& conv) {
     builder.depth.push_back({axis.taps, {i + 2, axis.dilation}, {i + 2, 1}});
   }
   return convolve(call.lowering, builder, image, filter_source(call.lowering, call.inputs[1]),
-                  call.inputs[0].trace);
+                  call.inputs[0].trace, conv.summing);
 }
 
 /// Puts zeros between the taps of one axis.
@@ -121,6 +124,31 @@ Value transposed_sums(const Call& call, Convolution conv) {
   return sums;
 }
 
+Request as_float_convolution(Request request) {
+  request.op = "Conv";
+  for (TensorSpec& input : request.inputs) input.dtype = DType::float32;
+  return request;
+}
+
+Specs infer_whole_conv(const Request& request) {
+  const Convolution conv = convolution_of(as_float_convolution(request), false);
+  return {
+      {DType::int32, windowed_shape(request.inputs[0].shape[0], conv.groups * conv.outputs, conv.windows)}};
+}
+
+Values lower_whole_conv(const Call& given) {
+  if (given.inputs[0].spec.elements() == 0) return {fusion::filled(given.result(), 0)};
+  Convolution conv = convolution_of(as_float_convolution(given.request), false);
+  const Shape& filters = given.inputs[1].spec.shape;
+  conv.summing = whole_summing(kernels::volume(filters) / filters[0]);
+  Call call = given;
+  // The window kernels, which take the short sums, load only floats.
+  for (Value& input : call.inputs) {
+    if (conv.summing == kernels::Summing::exact) input = as_dtype(call.lowering, input, DType::float16);
+  }
+  return {as_dtype(call.lowering, reshape(forward_sums(call, conv), call.result().shape), DType::int32)};
+}
+
 Operator convolution(std::string_view id, std::string_view summary, std::string_view filters,
                      std::vector<AttributeInfo> attributes, bool transposed) {
   const auto infer = [transposed](const Request& request) {
@@ -170,6 +198,15 @@ Operators conv_operators() {
                              {"output_padding", "integers: more outputs at the end of each axis (default 0)"},
                              {"output_shape", "integers: the spatial extents, from which the pads follow"}}),
           true),
+      // Of whole numbers from -255 to 255, as int8, uint8 or float16.
+      {.id = "wgops.WholeConv",
+       .inputs = {{"X"}, {"W"}},
+       .outputs = {{"Y"}},
+       .attributes = window_attributes({group}),
+       .infer = infer_whole_conv,
+       .lower = lower_whole_conv,
+       .has_kernel = true,
+       .folds = false},
   };
 }
 

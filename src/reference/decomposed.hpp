@@ -1,0 +1,10 @@
+#pragma once
+
+#include "graph/network.hpp"
+
+namespace wgops::reference {
+
+/// The calls of an operator that decomposes, as a network. It takes the request's inputs and no attributes.
+graph::Network decomposed(const Request& request);
+
+}  // namespace wgops::reference
