@@ -26,7 +26,7 @@ wgops_tests(io wgops_io wgops_harness ONNX::onnx ONNX::onnx_proto protobuf::libp
 target_compile_definitions(io_tests PRIVATE "WGOPS_ONNX_NODE_TESTS=\"${OnnxNodeTests_DIR}\"")
 if(TARGET wgops_cli)
   find_package(Python3 REQUIRED COMPONENTS Interpreter)
-  add_test(NAME "onnx: the node tests pass on the device, but for the two known differences"
+  add_test(NAME "onnx: the node tests pass on the device, but for the known differences"
     COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/onnx_node_tests.py" $<TARGET_FILE:wgops_cli>)
 endif()
 

@@ -7,12 +7,14 @@ from pathlib import Path
 import onnx
 from onnx import TensorProto as Types
 
-# With align_corners and a length that the scale leaves fractional, these two expect coordinates divided by
-# in * scale - 1. ONNX's text, ONNX Runtime and PyTorch divide by the whole output length - 1, and so do we.
+# docs/operators.md explains these.
 KNOWN_DIFFERENCES = [
+    "node/test_bernoulli_seed_expanded",
     "node/test_resize_downsample_scales_cubic_align_corners",
     "node/test_resize_downsample_scales_linear_align_corners",
 ]
+# Where the exact result is 0 these expect rounding noise of 2e-7, and allow 1e-7.
+NOISY = ["node/test_dft_inverse", "node/test_dft_inverse_opset19"]
 INTEGERS = {getattr(Types, f"{kind}{bits}") for kind in ("INT", "UINT") for bits in (8, 16, 32, 64)}
 DTYPES = {Types.FLOAT, Types.FLOAT16, Types.BFLOAT16, Types.BOOL, Types.INT4, Types.UINT4, *INTEGERS}
 FOLDER = Path(onnx.__file__).parent / "backend/test/data"

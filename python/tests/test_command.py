@@ -13,7 +13,7 @@ TEXT = """<ir_version: 9, opset_import: ["" : 20]>
 g (int64[N] ids, float[2] other, float[3] table = {5, 6, 7}) => (float[N] y, float[2] z) {
   [lookup] rows = Gather(table, ids)
   y = Neg(rows)
-  z = Unique(other)
+  z = StringNormalizer(other)
 }"""
 
 
@@ -37,7 +37,7 @@ def test_info_lists_what_is_lacking(wgops):
     text = wgops("info m.onnx")
     assert "int64[N]" in text
     assert "float32[3], with a default" in text
-    assert "wgops lacks ai.onnx.Unique" in text
+    assert "wgops lacks ai.onnx.StringNormalizer" in text
     assert json.loads(wgops("info m.onnx --json"))["weight_bytes"] == 12
 
 
@@ -47,7 +47,7 @@ def test_run_computes_only_what_is_asked_for(wgops, tmp_path):
     assert (rows.name, onnx.numpy_helper.to_array(rows).tolist()) == ("rows", [7, 5])
     wgops("run m.onnx -i ids=good.npy -i table=table.npy -o y=y.npy")
     assert np.load(tmp_path / "y.npy").tolist() == [-3, -1]
-    assert "lacks the operator ai.onnx.Unique" in wgops("run m.onnx -o z=z.npy", status=2)
+    assert "lacks the operator ai.onnx.StringNormalizer" in wgops("run m.onnx -o z=z.npy", status=2)
 
 
 def test_two_outputs_cannot_share_a_file(wgops, tmp_path):

@@ -68,8 +68,8 @@ def test_a_graph_is_built_in_code():
 def test_bad_models_and_inputs_are_refused(tmp_path):
     with pytest.raises(FileNotFoundError):
         wgops.Model(tmp_path / "absent.onnx")
-    with pytest.raises(ValueError, match=r"model\.onnx: .*Det.*Unique"):
-        wgops.Model(saved(tmp_path, TEXT.replace("Mul", "Unique").replace("LeakyRelu", "Det")))
+    with pytest.raises(ValueError, match=r"model\.onnx: .*Det.*StringNormalizer"):
+        wgops.Model(saved(tmp_path, TEXT.replace("Mul", "StringNormalizer").replace("LeakyRelu", "Det")))
     model = wgops.Model(saved(tmp_path, TEXT))
     with pytest.raises(ValueError, match=r"'x' is float64\[1, 6\], but the model declares float32\[N, 6\]"):
         model.run(x=np.zeros((1, 6)), shape=[2, 3])
@@ -78,18 +78,18 @@ def test_bad_models_and_inputs_are_refused(tmp_path):
 
 
 def test_a_model_is_described_without_being_run(tmp_path):
-    path = saved(tmp_path, TEXT.replace("Greater", "Unique"))
+    path = saved(tmp_path, TEXT.replace("Greater", "StringNormalizer"))
     info = wgops.Model.describe(path)
     assert info == wgops.Model.describe(path.read_bytes())
     assert info.inputs[0] == wgops.ValueInfo("x", "float32", ("N", 6), has_default=False)
     assert info.outputs[1] == wgops.ValueInfo("positive", "bool", ("A", "B"), has_default=False)
-    assert (info.opsets, info.weight_bytes, info.lacking) == ({"ai.onnx": 20}, 16, ["ai.onnx.Unique"])
+    assert (info.opsets, info.weight_bytes, info.lacking) == ({"ai.onnx": 20}, 16, ["ai.onnx.StringNormalizer"])
     path = saved(tmp_path, TEXT)
     assert wgops.Model(path).info == wgops.Model.describe(path)
 
 
 def test_an_inner_tensor_needs_only_its_own_nodes():
-    contents = parser.parse_model(TEXT.replace("Greater", "Unique")).SerializeToString()
+    contents = parser.parse_model(TEXT.replace("Greater", "StringNormalizer")).SerializeToString()
     steps = []
     model = wgops.Model(contents, outputs=["scaled"], on_progress=lambda *progress: steps.append(progress))
     (scaled,) = model.run(x=[[1, 1, 1, 2, 2, 2]], shape=[2, 3]).values()

@@ -2,30 +2,13 @@
 
 #include <algorithm>
 
+#include "cases/ranges.hpp"
 #include "core/attributes.hpp"
 #include "core/fail.hpp"
 #include "graph/plan.hpp"
 #include "reference/graph.hpp"
 
 namespace wgops::cases {
-
-namespace {
-
-/// A fill for an input that not every value suits.
-std::optional<Fill> fill_in_range(const Case& test, std::size_t input) {
-  const std::int64_t extent =
-      std::min<std::int64_t>(test.index_range(input).value_or(0), std::numeric_limits<std::int32_t>::max());
-  if (extent > 0) return fill::RandomIntegers{input, -extent, extent};
-  if (test.network) return {};
-  const std::string name = test.input_name(input);
-  if (name == "input_var") return fill::Uniform{input, 2};
-  if (name != "nonpad_kv_seqlen" && name != "key_padding_mask") return {};
-  const Shape& keys = test.request.inputs[test.request.inputs[1].shape.size() > 1 ? 1 : 0].shape;
-  const bool lengths = test.request.inputs[input].shape.size() == 1;
-  return fill::RandomIntegers{input, 0, lengths ? keys[keys.size() == 4 ? 2 : 1] + 1 : 2};
-}
-
-}  // namespace
 
 std::string Case::where() const { return name.empty() ? file : fmt::format("{}: case '{}'", file, name); }
 

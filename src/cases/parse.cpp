@@ -71,6 +71,11 @@ const ops::Operator& operator_by_operands(const Json& entry) {
   for (const ops::Operator* op : ops::all_operators()) {
     if (fits(*op, entry)) names.push_back(op->name());
   }
+  // Files that name no operator are older than the others that share these two's operands.
+  for (const std::string_view first : {"Gather", "Pow"}) {
+    const auto shares = [&](std::string_view name) { return name.starts_with(first) || name == "BitShift"; };
+    if (std::ranges::count(names, first) > 0 && std::ranges::all_of(names, shares)) names = {first};
+  }
   if (names.size() != 1) {
     fail("op is missing, and the inputs {} fit {}: give --op", entry.at("inputs").keys(),
          names.empty() ? "no operator" : fmt::format("{}", fmt::join(names, ", ")));

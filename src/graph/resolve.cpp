@@ -87,7 +87,7 @@ Resolved resolve(const Network& network, const Request& request) {
       control != network.nodes.end()) {
     fail<Unsupported>(
         "{} depends on values that only a run gives, so the model has no one plan and no reference. "
-        "It runs natively, and is tested against the expected outputs of a test_data_set_* folder",
+        "Test it against the expected outputs of a test_data_set_* folder",
         control->label);
   }
   Resolved resolved{given_tensors(network, request)};

@@ -4,8 +4,8 @@ namespace wgops::passes {
 
 graph::Network simplify(graph::Network network) {
   if (network.is_segmented()) return network;
-  for (const auto pass :
-       {fold_constants, merge_equal_nodes, recognise_norms, recognise_gelu, recognise_attention})
+  for (const auto pass : {fold_constants, merge_equal_nodes, recognise_norms, recognise_gelu,
+                          recognise_attention, define_empty_phases})
     pass(network);
   network.renew_serial();
   return network;

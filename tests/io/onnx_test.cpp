@@ -59,12 +59,13 @@ const char* const kTile = "(float[N] a) => (float[M] b) <int64[1] r = {2}> { b =
 
 }  // namespace
 
-TEST_CASE("The reference passes ONNX's node tests, but for the two known differences") {
+TEST_CASE("The reference passes ONNX's node tests, but for the known differences") {
   int count = 0;
   std::set<std::string> different;
   for (const auto& entry : std::filesystem::directory_iterator(WGOPS_ONNX_NODE_TESTS)) {
     for (const cases::Case& test : load_onnx_cases(entry.path() / "model.onnx")) {
-      if (test.error) continue;
+      // A model with branches, loops or counted shapes has no reference.
+      if (test.error || test.is_segmented()) continue;
       const std::vector<HostTensor> inputs = cases::make_inputs(test);
       if (test.name.starts_with("test_training_dropout") &&
           test.name.find("zero_ratio") == std::string::npos) {
@@ -217,15 +218,16 @@ TEST_CASE("A sparse initializer is made dense") {
 TEST_CASE("Only what the outputs need must be readable") {
   const std::string model = model_of(16, R"((float[1] a, bool c, string[1] s) => (float[1] b) {
     n = Neg(a)
-    dead = Unique<words = ["x"]>(s)
+    dead = StringNormalizer<words = ["x"]>(s)
     b = If(c) <then_branch = t () => (float[1] p) { p = Det(n) }, else_branch = e () => (float[1] q) { q = Abs(n) }>
   })")
                                 .SerializeAsString();
   const ModelInfo info = Model::describe(bytes_of(model));
   CHECK(info.operators.size() == 4);
-  CHECK(info.lacking == std::vector<std::string>{"ai.onnx.Det", "ai.onnx.If"});
+  CHECK(info.lacking == std::vector<std::string>{"ai.onnx.Det"});
   CHECK(read_onnx(bytes_of(model), {.outputs = {"n"}}).nodes.size() == 1);
-  check_refused<Unsupported>([&] { read_onnx(bytes_of(model), {.outputs = {"dead"}}); }, {"lacks", "Unique"});
+  check_refused<Unsupported>([&] { read_onnx(bytes_of(model), {.outputs = {"dead"}}); },
+                             {"lacks", "StringNormalizer"});
 }
 
 TEST_CASE("An initializer is an input's default from IR version 4 on") {
@@ -255,10 +257,11 @@ TEST_CASE("Bad models are refused by name") {
   }
   check_refused<Unsupported>(
       [] {
-        load(model_of(13,
-                      "(string[1] a) => (float[1] b) { s = Unique(a) t = Relu(s) b = Det<w = [\"a\"]>(t) }"));
+        load(model_of(
+            13,
+            "(string[1] a) => (float[1] b) { s = StringNormalizer(a) t = Relu(s) b = Det<w = [\"a\"]>(t) }"));
       },
-      {"m.onnx", "ai.onnx.Det, ai.onnx.Unique"});
+      {"m.onnx", "ai.onnx.Det, ai.onnx.StringNormalizer"});
   check_refused<Unsupported>(
       [] { load(model_of(13, "(string[1] a) => (string[1] b) { b = Transpose(a) }")); },
       {"input 'a'", "STRING"});

@@ -13,6 +13,7 @@
 #include "kernels/bounds_check.hpp"
 #include "kernels/map/map.hpp"
 #include "kernels/random_call.hpp"
+#include "kernels/random_decomposed.hpp"
 #include "kernels/random_graph.hpp"
 #include "runtime/hooks.hpp"
 
@@ -116,7 +117,7 @@ TEST_CASE("random graphs on large tensors agree with the reference, with no vari
 
 TEST_CASE("random calls of every operator agree with the reference, plain, and baked with constants") {
   const std::vector<Device> devices = open_devices();
-  for (const ops::Operator* op : ops::all_operators()) {
+  for (const ops::Operator* op : callable_operators()) {
     // Long sums have random tests of their own.
     const bool briefly = op->in_place || op->reshapes || reference::has_sums(op->id);
     const std::int64_t rounds = setting("WGOPS_ROUNDS", 24) / (briefly ? 12 : 4);
@@ -146,7 +147,7 @@ TEST_CASE("write a sample of the random problems", "[.]") {
   Random random(setting("WGOPS_SEED", 1));
   for (std::int64_t round = 0; round < setting("WGOPS_ROUNDS", 24); ++round) {
     const std::string_view op =
-        ops::all_operators()[random.between(0, std::ssize(ops::all_operators()) - 1)]->name();
+        callable_operators()[random.between(0, std::ssize(callable_operators()) - 1)]->name();
     cases::Case test = round % 2 == 0 ? random_call(op, random, 2000, true)
                                       : random_graph(random, random.between(2, 6), 2000);
     test.kernel.variant = rarer_variant(graph::make_plan(test.network.get(), test.request, {}), random);

@@ -4,6 +4,7 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "kernels/edge_values.hpp"
+#include "kernels/random_decomposed.hpp"
 
 namespace wgops::test {
 namespace {
@@ -11,6 +12,7 @@ namespace {
 constexpr std::uint64_t kMaxConstantElements = 2000;
 
 Request suitable_request(std::string_view op, Random& random, std::int64_t elements) {
+  if (has_own_draw(op)) return random_own_request(op, random, elements);
   for (int attempt = 0; attempt < 100000; ++attempt) {
     const TensorSpec x{random_dtype(random), random_filled_shape(random, random.between(1, 4), elements)};
     const std::optional<Request> request = random_request_on(op, x, random, elements);
@@ -38,6 +40,12 @@ cases::Case with_constants(const cases::Case& call) {
     request.inputs.push_back(spec);
     fills.push_back(call.inputs[i]);
   }
+  // The host's operands stay attributes, and leave their places among the inputs empty.
+  const std::vector<const ops::AttributeInfo*> places = ops::get_operator(node.op).onnx_inputs();
+  for (std::size_t i = 0; i < std::min(places.size(), node.inputs.size()); ++i) {
+    if (places[i] != nullptr && places[i]->position > 0)
+      node.inputs.emplace(node.inputs.begin() + static_cast<std::ptrdiff_t>(i));
+  }
   while (node.outputs.size() < call.outputs.size())
     node.outputs.push_back(fmt::format("y{}", node.outputs.size()));
   graph.outputs = node.outputs;
@@ -58,7 +66,7 @@ cases::Case random_call(std::string_view op, Random& random, std::int64_t elemen
   const reference::Accuracy accuracy = reference::accuracy(test.request);
   // A sum of the largest floats overflows or not by its order, which is free.
   const bool sums = accuracy.of_inputs > 0 || accuracy.by_element;
-  for (std::size_t i = 0; i < test.inputs.size() && !accuracy.moves; ++i) {
+  for (std::size_t i = 0; i < test.inputs.size() && !accuracy.moves && !has_own_draw(op); ++i) {
     const DType dtype = test.request.inputs[i].dtype;
     if (test.takes_noise(i) && !(sums && is_float(dtype))) test.inputs[i] = edge_fill(dtype, random);
   }

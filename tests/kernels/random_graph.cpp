@@ -6,6 +6,7 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "kernels/edge_values.hpp"
+#include "kernels/random_decomposed.hpp"
 #include "kernels/view.hpp"
 #include "reference/reference.hpp"
 
@@ -28,7 +29,7 @@ struct Drawn {
 
 std::string random_operator(Random& random) {
   if (random.one_in(3))
-    return std::string(ops::all_operators()[random.between(0, std::ssize(ops::all_operators()) - 1)]->name());
+    return std::string(callable_operators()[random.between(0, std::ssize(callable_operators()) - 1)]->name());
   // Those that fuse in the most ways.
   if (random.one_in(5))
     return random.pick({"MatMul", "MatMul", "Gemm", "ReduceSum", "ReduceMean", "ReduceMax", "Softmax",

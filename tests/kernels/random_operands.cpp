@@ -3,6 +3,7 @@
 
 #include "core/attributes.hpp"
 #include "core/dtype.hpp"
+#include "kernels/random_decomposed.hpp"
 #include "kernels/random_request.hpp"
 #include "kernels/random_sums.hpp"
 #include "kernels/view.hpp"
@@ -100,6 +101,7 @@ bool dtype_suits(const Request& request, DType dtype) {
     return casts_on_gpu(dtype, parse_dtype(std::get<std::string>(request.attributes.at("to"))));
   if (op == "CastLike") return casts_on_gpu(dtype, request.inputs[1].dtype);
   if (op == "Pow") return is_gpu_number(dtype) && is_gpu_number(request.inputs[1].dtype);
+  if (op.starts_with("Bit")) return is_integer(dtype);
   if (op == "Equal") return dtype != DType::float64;
   if (is_one_of(op, {"Not", "And", "Or", "Xor"})) return dtype == DType::boolean;
   if (is_one_of(op, {"Neg", "Relu"})) return floats || is_signed_integer(dtype);
@@ -143,7 +145,7 @@ Attributes generator_attributes(std::string_view op, const TensorSpec& x, Random
 
 std::optional<Request> random_request_on(std::string_view op, const TensorSpec& x, Random& random,
                                          std::int64_t elements) {
-  if (x.shape.empty()) return {};
+  if (x.shape.empty() || has_own_draw(op)) return {};
   if (reference::has_sums(op)) return random_sum_request_on(op, x, random, elements);
   const std::int64_t axis = random.between(0, std::ssize(x.shape) - 1);
   Request request{std::string(op), {x}, movement_attributes(op, x.shape, axis, random)};
@@ -182,6 +184,7 @@ std::optional<Request> random_request_on(std::string_view op, const TensorSpec& 
         std::string(dtype_name(random.one_in(2) ? DType::float32 : random_dtype(random)));
   if (op == "Clip")
     request.attributes = {{"min", random.between(0, 1)}, {"max", random.pick<std::int64_t>({0, 1, 100})}};
+  if (op == "BitShift") request.attributes["direction"] = random.pick({"LEFT", "RIGHT"});
   if (op == "Mod") request.attributes["fmod"] = random.between(0, 1);
   if (op == "Gelu") request.attributes["approximate"] = random.pick({"none", "tanh"});
   if (op == "BiasAdd") request.inputs = {x, {x.dtype, {x.shape.back()}}, x};

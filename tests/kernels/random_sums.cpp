@@ -13,14 +13,6 @@ using Completion = bool (*)(Request&, Random&, std::int64_t elements);
 
 bool is_gpu_float(DType dtype) { return is_float(dtype) && dtype != DType::float64; }
 
-/// From 1 to `most`: small, round, next to a round one, or any.
-std::int64_t random_extent(Random& random, std::int64_t most) {
-  const std::int64_t round = random.pick({4, 8, 16, 32, 64, 128, 256});
-  const std::int64_t extent = random.pick({random.between(1, 5), round, round, round + random.between(-1, 1),
-                                           random.between(1, std::clamp<std::int64_t>(most, 1, 400))});
-  return extent <= most ? extent : random.between(1, std::max<std::int64_t>(most, 1));
-}
-
 std::int64_t random_axis(Random& random, const Shape& shape) {
   return random.one_in(2) ? -1 : random.between(-std::ssize(shape), std::ssize(shape) - 1);
 }
@@ -310,6 +302,13 @@ Shape usual_shape(Completion completion, Random& random, std::int64_t elements) 
 }
 
 }  // namespace
+
+std::int64_t random_extent(Random& random, std::int64_t most) {
+  const std::int64_t round = random.pick({4, 8, 16, 32, 64, 128, 256});
+  const std::int64_t extent = random.pick({random.between(1, 5), round, round, round + random.between(-1, 1),
+                                           random.between(1, std::clamp<std::int64_t>(most, 1, 400))});
+  return extent <= most ? extent : random.between(1, std::max<std::int64_t>(most, 1));
+}
 
 std::optional<Request> random_sum_request_on(std::string_view op, const TensorSpec& x, Random& random,
                                              std::int64_t elements) {

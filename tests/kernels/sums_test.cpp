@@ -10,6 +10,7 @@
 #include "core/fail.hpp"
 #include "harness/test.hpp"
 #include "kernels/placed_run.hpp"
+#include "kernels/random_decomposed.hpp"
 #include "kernels/random_sums.hpp"
 #include "ops/operator.hpp"
 
@@ -18,6 +19,8 @@ namespace {
 
 /// Past these, a variant that has not had all its values fails the test.
 constexpr std::int64_t kMostExtraProblems = 600;
+
+using Names = std::vector<std::string>;
 
 enum Machine : std::size_t { kOwnLimits, kDefaultLimits, kTinyBindings, kSegments };
 
@@ -48,10 +51,10 @@ void give_hard_values(cases::Case& test, std::string_view op, Random& random) {
 /// How often each variant has run with its tunables forced.
 class Turns {
  public:
-  Turns(const std::vector<const ops::Operator*>& operators, std::string only) : only_(std::move(only)) {
+  Turns(const std::vector<const ops::Operator*>& operators, Names only) : only_(std::move(only)) {
     for (const ops::Operator* op : operators) {
       for (const std::string_view variant : op->variants) {
-        if (only_.empty() || variant == only_) counts_[std::string(variant)];
+        if (only_.empty() || std::ranges::count(only_, variant) > 0) counts_[std::string(variant)];
       }
     }
   }
@@ -70,7 +73,8 @@ class Turns {
       std::ranges::copy_if(stage.applicable, std::back_inserter(applicable),
                            [&](const std::string& variant) { return counts_.contains(variant); });
     }
-    if (!only_.empty()) applicable = {only_};
+    if (!only_.empty() && (applicable.empty() || random.one_in(2)))
+      applicable = {only_[random.between(0, std::ssize(only_) - 1)]};
     if (applicable.empty()) return {};
     KernelChoice choice{
         std::ranges::max(applicable, {}, [&](const std::string& variant) { return left(variant); })};
@@ -94,7 +98,7 @@ class Turns {
   void count(const std::string& variant) { ++counts_.at(variant); }
 
  private:
-  std::string only_;
+  Names only_;
   std::map<std::string, std::int64_t> counts_;
 };
 
@@ -121,9 +125,9 @@ std::string run_somewhere(const Device& gpu, std::size_t machine, const cases::C
   return harness::test_case(gpu, test, settings).message;
 }
 
-/// Tests the operators for whose name `belongs` holds. It forces all their variants, or `only` one where the
+/// Tests the operators for whose name `belongs` holds. It forces all their variants, or `only` some where the
 /// others belong to other families.
-void check_family(bool (*belongs)(std::string_view), const std::string& only = "") {
+void check_operators(const std::function<bool(std::string_view)>& belongs, const Names& only) {
   const std::vector<Device> devices{
       Device(), Device({.limits = Limits{}, .optional_features = false}),
       Device({.limits = Limits{.max_binding_bytes = 4096, .max_workgroups = 24}}), Device()};
@@ -147,9 +151,11 @@ void check_family(bool (*belongs)(std::string_view), const std::string& only = "
     const Device& gpu = devices[machine];
     const std::int64_t elements = machine >= kTinyBindings ? 4000 : random.pick({300, 8000, 40000});
     CAPTURE(op, seed, round, machine);
+    const bool own = has_own_draw(op);
     cases::Case test = cases::make_case(fmt::format("seed_{}_round_{}", seed, round),
-                                        random_sum_request(op, random, elements), round);
-    if (random.one_in(3)) give_hard_values(test, op, random);
+                                        (own ? random_own_request : random_sum_request)(op, random, elements),
+                                        own ? 0 : round);
+    if (!own && random.one_in(3)) give_hard_values(test, op, random);
     const auto check = [&](const std::string& fault) {
       CHECKED_ELSE(fault.empty()) FAIL_CHECK(fault << '\n' << cases::to_case_file({&test, 1}));
     };
@@ -168,6 +174,14 @@ void check_family(bool (*belongs)(std::string_view), const std::string& only = "
   }
   INFO(turns.unfinished());
   if (every_value) CHECK(turns.unfinished().empty());
+}
+
+void check_family(bool (*belongs)(std::string_view), const Names& only = {}) {
+  check_operators([&](std::string_view op) { return belongs(op) && !has_own_draw(op); }, only);
+}
+
+void check_named(const Names& names, const Names& only = {}) {
+  check_operators([&](std::string_view op) { return std::ranges::count(names, op) > 0; }, only);
 }
 
 }  // namespace
@@ -232,7 +246,25 @@ TEST_CASE("random pools agree with the reference") {
 }
 
 TEST_CASE("random attentions agree with the reference") {
-  check_family([](std::string_view op) { return op.ends_with("Attention"); }, "attention_tiled");
+  check_family([](std::string_view op) { return op.ends_with("Attention"); }, {"attention_tiled"});
+}
+
+TEST_CASE("random attentions over a cache agree with the reference") {
+  check_named({"GroupQueryAttention"}, {"attention_decode"});
+}
+
+TEST_CASE("random quantized products agree with the reference") { check_named({"MatMulNBits"}); }
+
+TEST_CASE("random integer products agree with the reference") {
+  check_named({"MatMulInteger", "ConvInteger"}, {"matmul_tiled"});
+}
+
+TEST_CASE("random selections agree with the reference") {
+  check_named({"TopK", "ScatterElements", "ScatterND", "Unique", "NonMaxSuppression", "RoiAlign"});
+}
+
+TEST_CASE("random recurrences agree with the reference") {
+  check_named({"RNN", "GRU", "LSTM", "LinearAttention"});
 }
 
 }  // namespace wgops::test

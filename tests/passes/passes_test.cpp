@@ -18,9 +18,9 @@ using Names = std::vector<std::string>;
 
 class Builder {
  public:
-  std::string input(const Shape& shape) {
-    graph_.inputs.push_back({fresh(), DType::float32});
-    request_.inputs.push_back({DType::float32, shape});
+  std::string input(const Shape& shape, DType dtype = DType::float32) {
+    graph_.inputs.push_back({fresh(), dtype});
+    request_.inputs.push_back({dtype, shape});
     return graph_.inputs.back().name;
   }
 
@@ -29,6 +29,13 @@ class Builder {
     HostTensor tensor({DType::float32, shape});
     for (std::uint64_t i = 0; i < tensor.spec.elements(); ++i)
       tensor.set_bits(i, encode(DType::float32, 1 + static_cast<double>((i * 37 + count_ * 11) % 101) / 101));
+    return constant(tensor);
+  }
+
+  /// Multiples of `step`.
+  std::string bytes(const Shape& shape, std::uint64_t step = 37) {
+    HostTensor tensor({DType::uint8, shape});
+    for (std::uint64_t i = 0; i < tensor.spec.elements(); ++i) tensor.set_bits(i, (i + count_) * step % 251);
     return constant(tensor);
   }
 
@@ -284,6 +291,47 @@ TEST_CASE("a fused Transpose past a binding needs few more dispatches than a lon
   const Request request{.inputs = {{DType::float32, {3, 20000000}}}};
   CHECK(make_plan(g.network({g("Neg", {turned})}), request, {}).dispatches.size() <=
         2 * make_plan(g.network({turned}), request, {}).dispatches.size());
+}
+
+TEST_CASE("join_quantized_products joins those of one input and one block size") {
+  Builder g;
+  const std::string x = g.input({3, 64});
+  const auto product = [&](std::int64_t columns, std::int64_t block) {
+    return g("MatMulNBits", {x, g.bytes({columns, 64 / block, block / 2}), g.weights({columns, 64 / block})},
+             {{"K", 64}, {"N", columns}, {"bits", 4}, {"block_size", block}});
+  };
+  CHECK(g.packed({product(40, 32), product(9, 32)}) == Names{"MatMulNBits", "Split", "Identity", "Identity"});
+  CHECK(g.packed({product(40, 32), product(40, 16)}) == Names{"MatMulNBits", "MatMulNBits"});
+}
+
+TEST_CASE("drop_zero_points leaves out only those that are all 0") {
+  for (const std::uint64_t step : {0, 37}) {
+    Builder g;
+    const std::string y =
+        g("MatMulInteger", {g.input({9, 40}, DType::uint8), g.bytes({40, 33}), "", g.bytes({33}, step)});
+    CHECK(g.packed({y}) == Names{"MatMulInteger"});
+    graph::Network network = g.network({y});
+    const graph::Id before = network.nodes.back().inputs.at(3);
+    passes::drop_zero_points(network);
+    CHECK((network.nodes.back().inputs.at(3) == before) == (step != 0));
+  }
+}
+
+TEST_CASE("define_empty_phases gives the empty bins of a transform a phase, and leaves other ratios NaN") {
+  const Device gpu;
+  const auto phases = [&](const std::string& op, const Attributes& attributes) {
+    const Model model(gpu, {.inputs = {{"x"}},
+                            .nodes = {{op, {"x"}, {"bins"}, attributes},
+                                      {"Split", {"bins"}, {"re", "im"}, {{"axis", -1}, {"num_outputs", 2}}},
+                                      {"Div", {"im", "re"}, {"ratio"}},
+                                      {"Atan", {"ratio"}, {"phase"}}},
+                            .outputs = {"phase"}});
+    const std::vector<float> x{0, 0, 0, 0, 1, 1, 1, 1};
+    return model.run({{"x", gpu.upload(std::span(x), {2, 2, 2})}})[0].download<float>();
+  };
+  const std::vector<float> bins = phases("DFT", {{"axis", 1}});
+  CHECK((bins[0] == 0 && bins[1] == 0 && std::abs(bins[2] - std::numbers::pi / 4) < 1e-5));
+  CHECK(std::isnan(phases("Neg", {})[0]));
 }
 
 }  // namespace wgops

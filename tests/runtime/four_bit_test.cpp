@@ -34,6 +34,13 @@ TEST_CASE("other operands refuse a 4-bit tensor by name") {
   check_refused<Unsupported>([&] { gpu.call("Transpose", {packed}); }, {"Transpose: x is int4"});
   check_refused<Unsupported>([&] { gpu.call("Cast", {packed}, {{"to", "uint4"}}); },
                              {"Cast: output is uint4"});
+}
+
+TEST_CASE("a model gives a 4-bit tensor as an output") {
+  const Device gpu;
+  const Bytes packed{0x9c, 0x05};
   const Model passed_on(gpu, {.inputs = {{"x", DType::int4}}, .outputs = {"x"}});
-  check_refused<Unsupported>([&] { passed_on.run({{"x", packed}}); }, {"output 'x' is int4"});
+  const Tensor y =
+      passed_on.run({{"x", gpu.upload(std::as_bytes(std::span(packed)), {DType::int4, {3}})}})[0];
+  CHECK(gpu.call("Cast", {y}, {{"to", "int32"}})[0].download<std::int32_t>() == Words{-4, -7, 5});
 }

@@ -40,9 +40,9 @@ TEST_CASE("an inner tensor is an output, and needs only its own nodes and inputs
   const Device gpu;
   Graph graph = lookup();
   graph.inputs.push_back({"other"});
-  graph.nodes.push_back({"Unique", {"other"}, {"z"}});
+  graph.nodes.push_back({"StringNormalizer", {"other"}, {"z"}});
   graph.outputs.emplace_back("z");
-  CHECK(Model::describe(graph).lacking == std::vector<std::string>{"Unique"});
+  CHECK(Model::describe(graph).lacking == std::vector<std::string>{"StringNormalizer"});
   const Model model(gpu, graph, {.outputs = {"rows"}});
   const Tensor ids = upload(gpu, Words{2, 0}, {2});
   CHECK(model.run({{"ids", ids}})[0].download<std::int32_t>() == Words{7, 5});

@@ -174,7 +174,7 @@ test("bad requests reject with typed errors, and the device still works", async 
     const gone = await floats([], 1);
     gone.dispose();
     const other = await wgops.Device.open();
-    const nodes = ["Det", "Unique"].map((op) => ({ op, inputs: [], outputs: [op] }));
+    const nodes = ["Det", "StringNormalizer"].map((op) => ({ op, inputs: [], outputs: [op] }));
     return Promise.all(
       [
         () => wgops.transpose(x, [1, 1]),
@@ -188,7 +188,7 @@ test("bad requests reject with typed errors, and the device still works", async 
         () => gpu.empty({ dtype: "float", shape: [1] }),
         () => gpu.empty({ dtype: "int8", shape: [-1] }),
         () => wgops.getKernel("Det"),
-        () => new wgops.Model(gpu, { inputs: {}, nodes, outputs: ["Det", "Unique"] }),
+        () => new wgops.Model(gpu, { inputs: {}, nodes, outputs: ["Det", "StringNormalizer"] }),
         () => wgops.Device.open({ gpu: { requestAdapter: async () => null } }),
         () => x.write(new Int32Array(2)),
         () => wgops.tile(x, x),
@@ -211,7 +211,7 @@ test("bad requests reject with typed errors, and the device still works", async 
     /^InvalidArgument: dtype is 'float'/,
     /^InvalidArgument: shape is \[-1\]/,
     /^Unsupported: .*Det/,
-    /^Unsupported: .*Det.*Unique/,
+    /^Unsupported: .*Det.*StringNormalizer/,
     /^DeviceError: .*no adapter/,
     /^InvalidArgument: data holds int32, but the dtype is float32/,
     /^InvalidArgument: repeats is a Tensor/,
