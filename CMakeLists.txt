@@ -67,13 +67,18 @@ if(WGOPS_BUILD_CLI OR WGOPS_BUILD_TESTS)
   wgops_support_library(wgops_cases src/cases src/reference)
   target_link_libraries(wgops_cases PUBLIC wgops)
 
-  find_package(Protobuf CONFIG REQUIRED)
-  find_package(ONNX CONFIG REQUIRED)
+  find_program(Protoc_EXECUTABLE protoc REQUIRED)
+  find_path(Upb_INCLUDE_DIR upb/mem/arena.hpp REQUIRED)
+  find_library(Upb_LIBRARY libupb.a REQUIRED)
+  find_library(Utf8Range_LIBRARY utf8_range REQUIRED)
+  include(cmake/onnx_proto.cmake)
+  wgops_onnx_proto("${Protoc_EXECUTABLE}")
+  target_include_directories(wgops_onnx_proto SYSTEM PUBLIC "${Upb_INCLUDE_DIR}")
   wgops_support_library(wgops_onnx src/onnx_reader)
   add_library(wgops::onnx ALIAS wgops_onnx)
   set_target_properties(wgops_onnx PROPERTIES EXPORT_NAME onnx)
-  target_link_libraries(wgops_onnx PUBLIC wgops
-                        PRIVATE $<BUILD_INTERFACE:ONNX::onnx_proto> $<BUILD_INTERFACE:protobuf::libprotobuf>)
+  target_link_libraries(wgops_onnx PUBLIC wgops PRIVATE $<BUILD_INTERFACE:wgops_onnx_proto>
+                        "$<BUILD_INTERFACE:${Upb_LIBRARY}>" "$<BUILD_INTERFACE:${Utf8Range_LIBRARY}>")
 
   find_package(PNG REQUIRED)
   find_package(libjpeg-turbo 3 CONFIG REQUIRED)

@@ -60,7 +60,6 @@ Status list_operators(const Options& options, Console& console);
 Status info(const Options& options, Console& console);
 Status run(const Options& options, Console& console);
 /// Not for users: it is how the Python package reads a model.
-Status stream_graph(const Options& options, Console& console);
 Status test(const Options& options, Console& console);
 Status bench(const Options& options, Console& console);
 Status tune(const Options& options, Console& console);

@@ -1,29 +1,14 @@
-// The commands that read a model and need no device: `info`, and `stream-graph` for the Python package.
+// The command `info`, which needs no device.
 #include <algorithm>
 #include <iostream>
 
 #include "commands.hpp"
 #include "core/fail.hpp"
-#include "io/graph_stream.hpp"
-#include "onnx_reader/onnx_file.hpp"
+#include "onnx_reader/storage.hpp"
 #include "runtime/describe.hpp"
 
 namespace wgops::cli {
 namespace {
-
-io::OnnxFile open_model(const std::string& path) {
-  if (path != "-") return io::OnnxFile(path);
-  constexpr std::size_t kBlock = 1 << 20;
-  constexpr std::size_t kPastProtobuf = std::size_t{1} << 31;
-  std::vector<std::byte> bytes;
-  while (std::cin && bytes.size() < kPastProtobuf) {
-    const std::size_t size = bytes.size();
-    bytes.resize(size + kBlock);
-    std::cin.read(reinterpret_cast<char*>(&bytes[size]), kBlock);
-    bytes.resize(size + static_cast<std::size_t>(std::cin.gcount()));
-  }
-  return io::OnnxFile(bytes);
-}
 
 std::string type_text(const ModelInfo::Value& value) {
   std::string text(value.dtype ? dtype_name(*value.dtype) : "?");
@@ -77,17 +62,13 @@ void print_info(const ModelInfo& model, Console& console) {
 }  // namespace
 
 Status info(const Options& options, Console& console) {
-  const ModelInfo model = open_model(options.op).describe();
+  const ModelInfo model =
+      options.op == "-" ? Model::describe(io::read_stream(std::cin)) : Model::describe(options.op);
   if (options.as_json) {
     console.line(runtime::info_json(model));
   } else {
     print_info(model, console);
   }
-  return Status::success;
-}
-
-Status stream_graph(const Options& options, Console& /*console*/) {
-  io::stream_graph(open_model(options.op).read({.outputs = options.outputs}), std::cout);
   return Status::success;
 }
 

@@ -163,10 +163,6 @@ class Grammar {
     add_max_loop_trips(command);
     add_kernel_options(command);
     add_tuning(command);
-
-    CLI::App& stream = *add_command("stream-graph", stream_graph, "", "").group("");
-    stream.add_option("MODEL", options_.op)->required();
-    stream.add_option("OUTPUT", options_.outputs);
   }
 
   void add_test() {

@@ -27,7 +27,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     voice = json.loads(Path(hf_hub_download(REPOSITORY, VOICE + ".json")).read_text())
-    model = wgops.Model(hf_hub_download(REPOSITORY, VOICE))
+    model = wgops.Model(f"hf://{REPOSITORY}/{VOICE}")
     scales = [voice["inference"][name] for name in ("noise_scale", "length_scale", "noise_w")]
 
     sentences = []

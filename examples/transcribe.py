@@ -83,7 +83,11 @@ def main() -> None:
     tokens = processor.tokenizer.convert_tokens_to_ids(START)
     while tokens[-1] != processor.tokenizer.eos_token_id and len(tokens) < LONGEST:
         tokens.append(np.asarray(decoder.run(tokens=[tokens], sound=sound)["next"]).item())
-    print(processor.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip())
+    print(
+        processor.tokenizer.decode(
+            tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False
+        ).strip()
+    )
 
 
 if __name__ == "__main__":

@@ -1,9 +1,12 @@
 // wgops._core: the call by name, on bytes. The Python files give it NumPy's habits.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
@@ -16,8 +19,10 @@
 #include <optional>
 #include <utility>
 
-#include "core/graph_json.hpp"
+#include "onnx_reader/onnx_file.hpp"
 #include "ops/operator.hpp"
+#include "runtime/call.hpp"
+#include "runtime/context.hpp"
 #include "runtime/describe.hpp"
 
 namespace nb = nanobind;
@@ -87,53 +92,51 @@ HeldTensor upload(const HeldDevice& device, const Bytes<const std::uint8_t>& byt
   return HeldTensor(device->upload(contents, {parse_dtype(dtype), shape}));
 }
 
-std::vector<HeldTensor> call(const HeldDevice& device, std::string_view op,
-                             const std::vector<const HeldTensor*>& inputs, const Attributes& attributes) {
+using TensorList = std::vector<const HeldTensor*>;
+using TensorMap = std::map<std::string, const HeldTensor*>;
+
+std::vector<Tensor> tensors_of(const TensorList& list) {
   std::vector<Tensor> tensors;
-  for (const HeldTensor* input : inputs) tensors.push_back(**input);
-  return hold(device->call(op, tensors, attributes));
+  tensors.reserve(list.size());
+  for (const HeldTensor* tensor : list) tensors.push_back(**tensor);
+  return tensors;
+}
+
+NamedTensors tensors_of(const TensorMap& map) {
+  NamedTensors tensors;
+  for (const auto& [name, tensor] : map) tensors.emplace(name, **tensor);
+  return tensors;
+}
+
+std::vector<HeldTensor> call(const HeldDevice& device, std::string_view op, const TensorList& inputs,
+                             const Attributes& attributes, const TensorList& outputs) {
+  return hold(device->call(op, tensors_of(inputs), attributes, {.outputs = tensors_of(outputs)}));
 }
 
 void read_into(const HeldTensor& tensor, const Bytes<std::uint8_t>& bytes) {
   tensor->read(std::as_writable_bytes(std::span(bytes.data(), bytes.size())));
 }
 
-std::vector<HeldTensor> run(const HeldModel& model, const std::map<std::string, const HeldTensor*>& inputs,
-                            const Attributes& host_values) {
-  NamedTensors tensors;
-  for (const auto& [name, input] : inputs) tensors.emplace(name, **input);
-  return hold(model->run(tensors, host_values));
+std::vector<HeldTensor> run(const HeldModel& model, const TensorMap& inputs, const Attributes& host_values,
+                            const TensorList& outputs, bool prepared) {
+  const CallOptions options{.outputs = tensors_of(outputs)};
+  if (!prepared) return hold(model->run(tensors_of(inputs), host_values, options));
+  // The plan and its shaders are in the device's caches.
+  const Prepared call = model->prepare(tensors_of(inputs), host_values, options);
+  call.run();
+  return hold(call.outputs());
+}
+
+/// False if the model has no one plan to prepare.
+bool prepare(const HeldModel& model, const TensorMap& inputs, const Attributes& host_values) {
+  model->prepare(tensors_of(inputs), host_values);
+  return !runtime::Access::callee(*model).is_segmented();
 }
 
 std::vector<std::string> input_names(const HeldModel& model) {
   std::vector<std::string> names;
   for (const Graph::Input& input : model->inputs()) names.push_back(input.name);
   return names;
-}
-
-/// `fill` writes each constant's bytes in place, and is told how many there are so far, and in all.
-Graph read_graph(std::string_view header, const nb::callable& fill) {
-  const Json graph = Json::parse(header);
-  const Json constants = graph.at("constants");
-  std::uint64_t done = 0;
-  std::uint64_t total = 0;
-  for (std::size_t i = 0; i < constants.size(); ++i) total += read_spec(constants.item(i)).bytes();
-  return graph_from_json(graph, [&](const Json& /*constant*/, const TensorSpec& spec) {
-    std::vector<std::byte> bytes(spec.bytes());
-    if (bytes.empty()) return bytes;
-    done += bytes.size();
-    // Released at once, so that nothing can use it after the bytes are gone.
-    const nb::object view = nb::steal(
-        PyMemoryView_FromMemory(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes), PyBUF_WRITE));
-    try {
-      fill(view, done, std::max(done, total));
-    } catch (const nb::python_error&) {
-      view.attr("release")();
-      throw;
-    }
-    view.attr("release")();
-    return bytes;
-  });
 }
 
 using ProgressCallback = std::function<void(std::string_view, std::uint64_t, std::uint64_t)>;
@@ -148,6 +151,55 @@ HeldModel load_model(const HeldDevice& device, Graph& graph, const std::vector<s
                      bool check_indices, const ProgressCallback& on_progress, std::uint64_t max_loop_trips) {
   return HeldModel(Model(*device, std::exchange(graph, {}),
                          {outputs, check_indices, passing_to(on_progress), max_loop_trips}));
+}
+
+void bind_files(nb::module_& module) {
+  using io::OnnxFile;
+  const auto from_bytes = [](const Bytes<const std::uint8_t>& bytes) {
+    return OnnxFile(std::as_bytes(std::span(bytes.data(), bytes.size())));
+  };
+  const auto read = [](OnnxFile& file, const std::vector<std::string>& outputs,
+                       const ProgressCallback& on_progress) {
+    return std::move(file).read({.outputs = outputs, .on_progress = passing_to(on_progress)});
+  };
+  nb::class_<OnnxFile>(module, "OnnxFile")
+      .def_static(
+          "open", [](const std::filesystem::path& path) { return OnnxFile(path); }, WithoutGil())
+      .def_static("from_bytes", from_bytes, nb::keep_alive<0, 1>(), WithoutGil())
+      .def_prop_ro("info", [](const OnnxFile& file) { return runtime::info_json(file.describe()); })
+      .def_prop_ro("metadata", &OnnxFile::metadata_json)
+      .def_prop_ro("external_files", &OnnxFile::external_files)
+      .def("read", read, nb::arg(), nb::arg().none(), WithoutGil());
+}
+
+void bind_lists(nb::module_& module) {
+  module.attr("version") = WGOPS_VERSION;
+  nb::class_<AdapterInfo>(module, "Adapter")
+      .def_ro("name", &AdapterInfo::name)
+      .def_ro("backend", &AdapterInfo::backend)
+      .def_ro("driver", &AdapterInfo::driver)
+      .def_ro("software", &AdapterInfo::software)
+      .def_ro("features", &AdapterInfo::features);
+  module.def("adapters", adapters, WithoutGil());
+  module.def("operators", [] {
+    std::vector<std::string_view> ids;
+    for (const ops::Operator* op : ops::all_operators()) ids.push_back(op->id);
+    return ids;
+  });
+  module.def("has_several_outputs", [](std::string_view op) {
+    const auto& outputs = ops::get_operator(op).outputs;
+    return outputs[0].repeats || ops::count_required(outputs) > 1;
+  });
+  module.def("has_repeated_inputs", [](std::string_view op) {
+    const auto& inputs = ops::get_operator(op).inputs;
+    return !inputs.empty() && inputs[0].repeats;
+  });
+  module.def("host_operands", [](std::string_view op) {
+    std::vector<std::string_view> names;
+    for (const ops::AttributeInfo* operand : ops::get_operator(op).onnx_inputs())
+      names.push_back(operand != nullptr ? operand->name : "");
+    return names;
+  });
 }
 
 /// Python lets two threads call it at once, which must not corrupt it.
@@ -218,8 +270,8 @@ void bind_graphs(nb::module_& module) {
       .def_prop_ro("inputs", input_names)
       .def_prop_ro("host_inputs", [](const HeldModel& model) { return model->host_inputs(); })
       .def_prop_ro("outputs", [](const HeldModel& model) { return model->outputs(); })
-      .def("run", run, WithoutGil());
-  module.def("read_graph", read_graph);
+      .def("run", run, WithoutGil())
+      .def("prepare", prepare, WithoutGil());
   module.def("load_model", load_model, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
              nb::arg(), WithoutGil());
 }
@@ -263,10 +315,8 @@ NB_MODULE(_core, module) {
 
   bind_graphs(module);
   bind_generator(module);
-  module.def("has_several_outputs", [](std::string_view op) {
-    const auto& outputs = ops::get_operator(op).outputs;
-    return outputs[0].repeats || ops::count_required(outputs) > 1;
-  });
+  bind_files(module);
+  bind_lists(module);
   module.def("open_device", open_device, WithoutGil());
   module.def("bfloat16_bits", bfloat16_bits);
 }

@@ -21,6 +21,8 @@ wgops_tests(reference wgops_cases)
 wgops_tests(cases wgops_cases)
 target_compile_definitions(cases_tests PRIVATE "WGOPS_CASES_DIR=\"${PROJECT_SOURCE_DIR}/cases\"")
 
+find_package(Protobuf CONFIG REQUIRED)
+find_package(ONNX CONFIG REQUIRED)
 find_package(OnnxNodeTests REQUIRED)
 wgops_tests(io wgops_io wgops_harness ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 target_compile_definitions(io_tests PRIVATE "WGOPS_ONNX_NODE_TESTS=\"${OnnxNodeTests_DIR}\"")

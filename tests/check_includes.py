@@ -25,7 +25,7 @@ MAY_USE = {
 # These use what is listed, and no more. The reference must not share the arithmetic that it checks.
 MAY_USE_ONLY = {
     "src/reference": {"core", "ops", "graph", "reference"},
-    "web/native/planner.cpp": {"core", "kernels", "fusion", "ops", "graph", "passes"},
+    "web/native/operators.cpp": {"core", "ops"},
     "web/native/bridge.cpp": {"core"},
     "web/native/bridge.hpp": {"core"},
 }

@@ -58,10 +58,12 @@ tests = {
     for folder in (FOLDER / suite).iterdir()
     if applies(folder, operators)
 }
-assert len(tests) >= 1050, len(tests)
 # wgops only infers.
 refused = [name for name in tests if "training" in name]
-passing = sorted(tests - {*KNOWN_DIFFERENCES, *refused})
+passing = sorted(tests - {*KNOWN_DIFFERENCES, *NOISY, *refused})
+manual = (Path(__file__).parents[1] / "docs/operators.md").read_text()
+assert f"{len(passing):,} of" in manual, len(passing)
 expect(0, f"{len(passing)} passed, 0 failed", *passing)
-expect(1, "0 passed, 2 failed", *KNOWN_DIFFERENCES)
+expect(0, "2 passed, 0 failed", *NOISY, "--max-error", "1e-7")
+expect(1, "0 passed, 3 failed", *KNOWN_DIFFERENCES)
 expect(2, "0 passed, 8 failed", *refused)

@@ -23,7 +23,17 @@ int main() try {
       "Call an operator by its id, or by the last part of it. A *host operand* is a tensor in ONNX that "
       "wgops\n"
       "reads on the host, so the APIs take it among the attributes. `wgops ops OP` also lists the kernel\n"
-      "variants.\n");
+      "variants.\n\n"
+      "1,496 of ONNX 1.22's own tests pass on the device, in `./check`. These are left out:\n\n"
+      "| Tests | Why |\n|---|---|\n"
+      "| of other operators, strings, sequences, optionals, 8-bit floats, 2-bit integers, float64 arithmetic "
+      "| wgops refuses them |\n"
+      "| 8 of training | wgops only infers |\n"
+      "| 2 of Resize with `align_corners` | they divide by a fractional length, against ONNX's text, ONNX "
+      "Runtime and PyTorch |\n"
+      "| 1 of Bernoulli | it expects NumPy's random numbers |\n"
+      "| 2 of the inverse DFT | they expect rounding noise where we give the exact 0, and are held to 1e-7 "
+      "of their largest value instead |\n");
   for (const wgops::ops::Operator* op : wgops::ops::all_operators()) {
     fmt::print("\n## {}\n\n`{}`. {}\n\nDtypes: {}.\n\n| Name | Role | Value |\n|---|---|---|\n", op->name(),
                op->id, op->summary, op->dtypes);

@@ -68,6 +68,7 @@ class Generator {
   std::int64_t capacity() const;
 
  private:
+  friend struct runtime::Access;
   class State;
   std::unique_ptr<State> state_;
 };

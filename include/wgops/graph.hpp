@@ -13,6 +13,10 @@
 
 namespace wgops {
 
+namespace runtime {
+class RemoteBytes;
+}  // namespace runtime
+
 /// An extent, or a name that stands for the same extent wherever it appears. An empty name stands for any.
 using Dimension = std::variant<std::int64_t, std::string>;
 
@@ -28,7 +32,8 @@ struct Graph {
   struct Constant {
     std::string name;
     TensorSpec spec;
-    std::vector<std::byte> data;  ///< the dense tensor
+    std::vector<std::byte> data;                              ///< the dense tensor
+    std::shared_ptr<const runtime::RemoteBytes> remote = {};  ///< the web package's own, in place of `data`
   };
 
   /// An attribute that is a graph, such as a branch of an If.

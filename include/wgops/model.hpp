@@ -94,6 +94,7 @@ class Model {
                    const CallOptions& options = {}) const;
 
  private:
+  friend struct runtime::Access;
   struct State;
   std::shared_ptr<const State> state_;
 };

@@ -29,7 +29,7 @@ def levels(*shape, dtype=np.uint8):
 
 
 def case(op, *inputs, outputs=1, error=1e-5, opset=22, **attributes):
-    """None leaves an input out. `error` is a share of the largest value, or for integers a count of levels."""
+    """None leaves an input out. `error` is a share of the largest value, or a count of integer levels."""
     CASES.append(pytest.param(op, inputs, outputs, error, opset, attributes, id=f"{op}-{len(CASES)}"))
 
 
@@ -100,7 +100,12 @@ def group_query(batch, tokens, past, filled, size=16, heads=(6, 2), packed=True,
     outputs = 3 if set(filled) == {past} else [0]
     operands = *inputs, *caches, *lengths, *tables, *more
     microsoft(
-        "GroupQueryAttention", *operands, outputs=outputs, num_heads=heads[0], kv_num_heads=heads[1], **attributes
+        "GroupQueryAttention",
+        *operands,
+        outputs=outputs,
+        num_heads=heads[0],
+        kv_num_heads=heads[1],
+        **attributes,
     )
 
 
@@ -117,7 +122,12 @@ def attentions():
     microsoft("RotaryEmbedding", floats(2, 5, 48), integers(0, 40, 2, 5), *tables)
     microsoft("RotaryEmbedding", floats(2, 3, 5, 16), np.int64([7]), *tables, interleaved=1)
     microsoft(
-        "RotaryEmbedding", floats(2, 5, 48), integers(0, 40, 2, 5), *tables, num_heads=2, rotary_embedding_dim=16
+        "RotaryEmbedding",
+        floats(2, 5, 48),
+        integers(0, 40, 2, 5),
+        *tables,
+        num_heads=2,
+        rotary_embedding_dim=16,
     )
 
     x, weights, bias = floats(2, 7, 20), floats(20, 72, scale=0.3), floats(72)
@@ -126,7 +136,9 @@ def attentions():
         microsoft("Attention", x, weights, bias, mask, num_heads=3)
     microsoft("Attention", x, weights, bias, None, None, floats(2, 3, 7, 7), num_heads=3, scale=0.4)
     microsoft("Attention", x, weights, bias, num_heads=2, qkv_hidden_sizes=[16, 16, 40])
-    microsoft("Attention", x, weights, bias, None, floats(2, 2, 3, 4, 8), outputs=2, num_heads=3, unidirectional=1)
+    microsoft(
+        "Attention", x, weights, bias, None, floats(2, 2, 3, 4, 8), outputs=2, num_heads=3, unidirectional=1
+    )
     scaled = levels(2, 7, 20), levels(20, 72), bias, positive(), positive(72) / 4
     microsoft("QAttention", *scaled, masks[1], levels(), levels(72), num_heads=3, error=1e-4)
 
@@ -144,12 +156,21 @@ def fusions():
     for op in ("Gelu", "FastGelu", "QuickGelu"):
         microsoft(op, x)
     image, filters = floats(2, 4, 9, 9), floats(6, 2, 3, 3)
-    for name, numbers in [("Relu", None), ("LeakyRelu", [0.1]), ("Clip", [-1.0, 2.0]), ("HardSigmoid", [0.3, 0.4])]:
+    for name, numbers in [
+        ("Relu", None),
+        ("LeakyRelu", [0.1]),
+        ("Clip", [-1.0, 2.0]),
+        ("HardSigmoid", [0.3, 0.4]),
+    ]:
         operands = image, filters, floats(6), floats(2, 6, 7, 7)
         microsoft("FusedConv", *operands, group=2, activation=name, activation_params=numbers)
-    microsoft("FusedGemm", x[0], x[1], row[:9], transB=1, alpha=0.5, activation="LeakyRelu", activation_alpha=0.2)
+    microsoft(
+        "FusedGemm", x[0], x[1], row[:9], transB=1, alpha=0.5, activation="LeakyRelu", activation_alpha=0.2
+    )
     microsoft("FusedMatMul", floats(5, 2, 3, 7), floats(2, 3, 9, 7), transBatchA=1, transB=1, alpha=0.3)
-    microsoft("FusedMatMul", floats(7, 2, 5), floats(9, 2, 7), transBatchA=1, transBatchB=1, transA=1, transB=1)
+    microsoft(
+        "FusedMatMul", floats(7, 2, 5), floats(9, 2, 7), transBatchA=1, transBatchB=1, transA=1, transB=1
+    )
     microsoft("TransposeMatMul", floats(2, 7, 5), floats(7, 4), transA=1)
 
 
@@ -160,7 +181,13 @@ def recurrences():
             width = gates * hidden
             weights = floats(ways, width, 6, scale=0.3), floats(ways, width, hidden, scale=0.5 / hidden**0.5)
             lengths = integers(1, steps + 1, batch, dtype=np.int32)
-            operands = [floats(steps, batch, 6), *weights, floats(ways, 2 * width), lengths, floats(ways, batch, hidden)]
+            operands = [
+                floats(steps, batch, 6),
+                *weights,
+                floats(ways, 2 * width),
+                lengths,
+                floats(ways, batch, hidden),
+            ]
             usual = {"hidden_size": hidden, "direction": direction, "outputs": 3 if op == "LSTM" else 2}
             case(op, *operands[:3], **usual)
             if op == "LSTM":
@@ -173,7 +200,12 @@ def recurrences():
 
 
 def selections():
-    for shape, axis, count in [((3, 5000), 1, 50), ((2100, 3), 0, 2100), ((700, 9), -1, 4), ((40000,), 0, 3000)]:
+    for shape, axis, count in [
+        ((3, 5000), 1, 50),
+        ((2100, 3), 0, 2100),
+        ((700, 9), -1, 4),
+        ((40000,), 0, 3000),
+    ]:
         case("TopK", floats(*shape), np.int64([count]), outputs=2, axis=axis)
         case("TopK", integers(-9, 9, *shape) << 40, np.int64([count]), outputs=2, axis=axis, largest=0)
     data = floats(30, 40)
@@ -210,7 +242,7 @@ def signals():
 def samplings():
     for mode in ("linear", "nearest", "cubic"):
         for padding in ("zeros", "border", "reflection"):
-            # Outside the image, ONNX Runtime moves a cubic sample to the border. We move its taps, as PyTorch does.
+            # ONNX Runtime moves a cubic sample to the border. We move its taps, as PyTorch does.
             grid = floats(2, 9, 11, 2).clip(*((-1, 1) if (mode, padding) == ("cubic", "border") else (-9, 9)))
             settings = {"mode": mode, "padding_mode": padding, "align_corners": int(padding != "border")}
             case("GridSample", floats(2, 5, 8, 13), grid, error=1e-4, **settings)
@@ -218,15 +250,33 @@ def samplings():
     corners = np.sort(RANDOM.uniform(-9, 70, (30, 2, 2)), 1).reshape(30, 4).astype(np.float32)
     for samples, mode in [(0, "avg"), (2, "avg"), (1, "max")]:
         bins = {"output_height": 3, "output_width": 4, "spatial_scale": 0.5, "sampling_ratio": samples}
-        case("RoiAlign", floats(2, 3, 25, 30), corners, integers(0, 2, 30), mode=mode, error=1e-4, opset=16, **bins)
+        case(
+            "RoiAlign",
+            floats(2, 3, 25, 30),
+            corners,
+            integers(0, 2, 30),
+            mode=mode,
+            error=1e-4,
+            opset=16,
+            **bins,
+        )
     operands = floats(2, 6, 9, 8), floats(4, 3, 3, 2), floats(2, 36, 5, 6), floats(4), floats(2, 18, 5, 6)
-    case("DeformConv", *operands, group=2, offset_group=3, strides=[2, 1], dilations=[1, 2], pads=[1, 0, 1, 0])
+    case(
+        "DeformConv", *operands, group=2, offset_group=3, strides=[2, 1], dilations=[1, 2], pads=[1, 0, 1, 0]
+    )
     window = {"strides": [2, 3], "dilations": [2, 1], "pads": [1, 0, 2, 1]}
     case("Col2Im", floats(2, 3 * 12, 20), np.int64([10, 12]), np.int64([3, 4]), **window)
 
 
 for add_cases in (
-    quantized_products, integer_products, attentions, fusions, recurrences, selections, signals, samplings
+    quantized_products,
+    integer_products,
+    attentions,
+    fusions,
+    recurrences,
+    selections,
+    signals,
+    samplings,
 ):
     add_cases()
 
@@ -239,10 +289,14 @@ def model_of(op, inputs, outputs, opset, attributes):
     written = [f"y{i}" if f"y{i}" in wanted or count == 3 else "" for i in range(count)]
     names = ["" if value is None else f"x{i}" for i, value in enumerate(inputs)]
     node = helper.make_node(name, names, written, domain=domain, **attributes)
-    fed = helper.make_tensor_value_info("x0", helper.np_dtype_to_tensor_dtype(inputs[0].dtype), inputs[0].shape)
+    fed = helper.make_tensor_value_info(
+        "x0", helper.np_dtype_to_tensor_dtype(inputs[0].dtype), inputs[0].shape
+    )
     pairs = zip(inputs[1:], names[1:], strict=True)
     constants = [numpy_helper.from_array(np.asarray(value), own) for value, own in pairs if own]
-    graph = helper.make_graph([node], op, [fed], list(map(helper.make_empty_tensor_value_info, wanted)), constants)
+    graph = helper.make_graph(
+        [node], op, [fed], list(map(helper.make_empty_tensor_value_info, wanted)), constants
+    )
     opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
 

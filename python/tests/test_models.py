@@ -1,3 +1,7 @@
+import shutil
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -83,7 +87,11 @@ def test_a_model_is_described_without_being_run(tmp_path):
     assert info == wgops.Model.describe(path.read_bytes())
     assert info.inputs[0] == wgops.ValueInfo("x", "float32", ("N", 6), has_default=False)
     assert info.outputs[1] == wgops.ValueInfo("positive", "bool", ("A", "B"), has_default=False)
-    assert (info.opsets, info.weight_bytes, info.lacking) == ({"ai.onnx": 20}, 16, ["ai.onnx.StringNormalizer"])
+    assert (info.opsets, info.weight_bytes, info.lacking) == (
+        {"ai.onnx": 20},
+        16,
+        ["ai.onnx.StringNormalizer"],
+    )
     path = saved(tmp_path, TEXT)
     assert wgops.Model(path).info == wgops.Model.describe(path)
 
@@ -127,3 +135,47 @@ def test_indices_are_checked_on_request():
     assert np.asarray(good).tolist() == [8, 7]
     with pytest.raises(ValueError, match="Gather 'y': index 99999 is out of range"):
         np.asarray(bad)
+
+
+def test_a_prepared_shape_compiles_nothing_and_writes_into_given_tensors(tmp_path):
+    steps = []
+    model = wgops.Model(saved(tmp_path, TEXT), on_progress=lambda step, *_: steps.append(step))
+    x = np.arange(24, dtype=np.float32).reshape(4, 6)
+    expected = {name: value.numpy() for name, value in model.run(x=x, shape=[8, 3]).items()}
+    model.prepare(x=(4, 6), shape=[8, 3])
+    steps.clear()
+    np.testing.assert_array_equal(model.run(x=x, shape=[8, 3])["y"], expected["y"])
+    assert steps == []
+    for names in (expected, ["y"]):
+        mine = {name: wgops.asarray(np.zeros_like(expected[name])) for name in names}
+        assert model.run_into(mine, x=x, shape=[8, 3])["y"] is mine["y"]
+        for name in names:
+            np.testing.assert_array_equal(mine[name], expected[name])
+    with pytest.raises(ValueError, match=r"output 'y' is float32\[4, 6\], but gets float32\[8, 3\]"):
+        model.run_into({"y": wgops.asarray(x)}, x=x, shape=[8, 3])
+
+
+def test_a_model_comes_from_hugging_face_with_its_external_data(tmp_path, monkeypatch):
+    published, cache = tmp_path / "published", tmp_path / "snapshots/abc123"
+    (published / "onnx").mkdir(parents=True)
+    model = parser.parse_model(TEXT)
+    model.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(np.float32([1, 2, -3]), "gain"))
+    onnx.save(
+        model, published / "onnx/m.onnx", save_as_external_data=True, location="m.data", size_threshold=0
+    )
+    asked = []
+
+    def hf_hub_download(repository, file, revision):
+        asked.append((repository, file, revision))
+        (cache / file).parent.mkdir(parents=True, exist_ok=True)
+        return shutil.copy(published / file, cache / file)
+
+    monkeypatch.setitem(sys.modules, "huggingface_hub", SimpleNamespace(hf_hub_download=hf_hub_download))
+    y = wgops.Model("hf://owner/name@v1/onnx/m.onnx").run(x=[[1, 1, 1, 2, 2, 2]], shape=[2, 3])["y"]
+    assert y.tolist()[1][:2] == [2, 4]
+    assert asked == [("owner/name", "onnx/m.onnx", "v1"), ("owner/name", "onnx/m.data", "abc123")]
+    with pytest.raises(ValueError, match="must be hf://OWNER/NAME/FILE"):
+        wgops.Model("hf://owner/name")
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    with pytest.raises(ImportError, match=r"wgops\[hub\]"):
+        wgops.Model("hf://owner/name/m.onnx")

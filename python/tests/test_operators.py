@@ -145,8 +145,13 @@ def test_fourier_transforms_of_any_length_agree_with_numpy(length):
 
     check(wgops.call("DFT", x), np.fft.fft(exact @ [1, 1j]))
     check(wgops.call("DFT", x, inverse=1), np.fft.ifft(exact @ [1, 1j]))
-    check(wgops.call("DFT", x[..., :1], onesided=1, dft_length=length + 3), np.fft.rfft(exact[..., 0], length + 3))
-    check(wgops.call("DFT", x, onesided=1, inverse=1, dft_length=length), np.fft.irfft(exact @ [1, 1j], length))
+    check(
+        wgops.call("DFT", x[..., :1], onesided=1, dft_length=length + 3),
+        np.fft.rfft(exact[..., 0], length + 3),
+    )
+    check(
+        wgops.call("DFT", x, onesided=1, inverse=1, dft_length=length), np.fft.irfft(exact @ [1, 1j], length)
+    )
 
 
 def test_a_call_waits_for_a_length_that_depends_on_values():

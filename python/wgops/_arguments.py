@@ -3,6 +3,7 @@
 import numbers
 import operator
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, SupportsFloat, SupportsIndex, TypeAlias, TypeGuard
 
 import numpy as np
@@ -68,6 +69,37 @@ def promoted(op: str, **values: TensorLike) -> list[Operand]:
     all_bfloat16 = {dtype.name for dtype in dtypes} == {"bfloat16"}
     common = dtypes[0] if all_bfloat16 else np.result_type(*dtypes, *scalars.values())
     return [_converted(arrays.get(name, value), common, f"{op}: {name}") for name, value in values.items()]
+
+
+def is_plain(value: object) -> bool:
+    """Whether it holds only Python's own numbers, and so has no dtype of its own."""
+    return all(map(is_plain, value)) if isinstance(value, list | tuple) else _is_python_scalar(value)
+
+
+def readings(op: str, values: Sequence[Any]) -> list[list[Operand]]:
+    """The operands with Python's numbers as NumPy reads them, then with its floats, and then with its
+    integers too, in the dtype of the first operand that has one. None stands for one that is left out."""
+    first = [
+        np.empty(0, np.float32) if value is None else operand(value, f"{op}: input {i}")
+        for i, value in enumerate(values)
+    ]
+    plain = [i for i, value in enumerate(values) if is_plain(value)]
+    dtypes = [
+        x.dtype for i, x in enumerate(first) if i not in plain and values[i] is not None and x.dtype != bool
+    ]
+    floats = [dtype for dtype in dtypes if dtype.kind not in "iu"]
+    all_readings = [first]
+    real = floats[0] if floats else np.dtype(np.float32)
+    has_floats = any(first[i].dtype.kind == "f" for i in plain)
+    for kind, dtype in (("f", real), ("i", dtypes[0] if dtypes else real if has_floats else None)):
+        changing = [i for i in plain if dtype and first[i].dtype.kind == kind and first[i].dtype != dtype]
+        # A number that does not fit is an index, or else the operator's to refuse.
+        with suppress(OverflowError):
+            reading = [
+                np.asarray(values[i], dtype) if i in changing else x for i, x in enumerate(all_readings[-1])
+            ]
+            all_readings += [reading] if changing else []
+    return all_readings
 
 
 def _is_python_scalar(value: object) -> TypeGuard[float]:

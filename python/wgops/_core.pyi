@@ -1,9 +1,33 @@
+import os
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+version: str
+
 class DeviceError(RuntimeError): ...
+
+class Adapter:
+    name: str
+    backend: str
+    driver: str
+    software: bool
+    features: list[str]
+
+class OnnxFile:
+    @staticmethod
+    def open(path: str | os.PathLike[str], /) -> OnnxFile: ...
+    @staticmethod
+    def from_bytes(contents: NDArray[np.uint8], /) -> OnnxFile: ...
+    @property
+    def info(self) -> str: ...
+    @property
+    def metadata(self) -> str: ...
+    @property
+    def external_files(self) -> set[str]: ...
+    def read(self, outputs: Sequence[str], on_progress: Callable[[str, int, int], object] | None, /) -> Graph:
+        """The last use of the file."""
 
 class Tensor:
     @property
@@ -17,7 +41,12 @@ class Device:
     def name(self) -> str: ...
     def upload(self, contents: NDArray[np.uint8], dtype: str, shape: Sequence[int], /) -> Tensor: ...
     def call(
-        self, op: str, inputs: Sequence[Tensor], attributes: Mapping[str, float | str | Sequence[float]], /
+        self,
+        op: str,
+        inputs: Sequence[Tensor],
+        attributes: Mapping[str, float | str | Sequence[float]],
+        outputs: Sequence[Tensor],
+        /,
     ) -> list[Tensor]: ...
     def wait(self) -> None: ...
 
@@ -50,8 +79,16 @@ class Model:
     @property
     def outputs(self) -> list[str]: ...
     def run(
-        self, inputs: Mapping[str, Tensor], host_values: Mapping[str, float | str | Sequence[float]], /
+        self,
+        inputs: Mapping[str, Tensor],
+        host_values: Mapping[str, float | str | Sequence[float]],
+        outputs: Sequence[Tensor],
+        prepared: bool,
+        /,
     ) -> list[Tensor]: ...
+    def prepare(
+        self, inputs: Mapping[str, Tensor], host_values: Mapping[str, float | str | Sequence[float]], /
+    ) -> bool: ...
 
 class Generator:
     @property
@@ -63,7 +100,6 @@ class Generator:
     def logits(self) -> list[float]: ...
     def truncate(self, length: int, /) -> None: ...
 
-def read_graph(header: str, fill: Callable[[memoryview, int, int], None], /) -> Graph: ...
 def load_model(
     device: Device,
     graph: Graph,
@@ -81,6 +117,12 @@ def load_generator(
     on_progress: Callable[[str, int, int], object] | None,
     /,
 ) -> Generator: ...
+def adapters() -> list[Adapter]: ...
+def operators() -> list[str]: ...
+def host_operands(op: str, /) -> list[str]:
+    """For each of ONNX's inputs, its name if the host reads it, or else an empty one."""
+
+def has_repeated_inputs(op: str, /) -> bool: ...
 def has_several_outputs(op: str, /) -> bool: ...
 def open_device(adapter: str, /) -> Device: ...
 def bfloat16_bits(source: object, /) -> NDArray[np.uint16] | None: ...

@@ -1,12 +1,33 @@
 import os
 import threading
+from dataclasses import dataclass
 from functools import cache
 
 from wgops import _core
 
 
+@dataclass(frozen=True)
+class DeviceInfo:
+    """An adapter. `Device(index)` opens it. The times of a `software` one say nothing about a GPU."""
+
+    index: int
+    name: str
+    backend: str
+    driver: str
+    software: bool
+    features: tuple[str, ...]
+
+
+def devices() -> list[DeviceInfo]:
+    """This machine's adapters, the default one first."""
+    return [
+        DeviceInfo(index, found.name, found.backend, found.driver, found.software, tuple(found.features))
+        for index, found in enumerate(_core.adapters())
+    ]
+
+
 class Device:
-    """A GPU. `adapter` is its number in `wgops devices` or part of its name; by default, the best one."""
+    """A GPU. `adapter` is its index in `devices()` or part of its name; by default, the best one."""
 
     def __init__(self, adapter: int | str = "") -> None:
         self._handle = _core.open_device(str(adapter))

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from wgops import _core
 from wgops._arguments import Integers, integers
 from wgops._device import Device, default_device
-from wgops._onnx import OnnxSource, OnProgress, read_graph
+from wgops._onnx import OnnxSource, OnProgress, open_onnx
 
 
 class Generator:
-    """A language model with the tokens so far. It takes and gives token ids. Use it from one thread at a time.
+    """A language model with its tokens so far. It takes and gives token ids, on one thread at a time.
 
     `capacity` is the most tokens of a conversation: by default 4096, or the model's positions if those are
     fewer. A prompt is read `chunk` tokens at a time.
@@ -28,7 +28,7 @@ class Generator:
         chunk: int = 512,
         on_progress: OnProgress | None = None,
     ) -> None:
-        graph = read_graph(source, [], on_progress)
+        graph = open_onnx(source).read([], on_progress)
         self._device = device or default_device()
         self._device._check_process()
         self._handle = _core.load_generator(self._device._handle, graph, capacity or 0, chunk, on_progress)

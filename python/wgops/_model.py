@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import json
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,12 +9,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from wgops import _core
-from wgops._arguments import attributes_of
+from wgops._arguments import attributes_of, integers
 from wgops._device import Device, default_device
 from wgops._host import as_bytes, numpy_dtype, to_dense, to_numpy
 from wgops._info import ModelInfo, parse_info
-from wgops._onnx import OnnxSource, OnProgress, read_graph, read_info
-from wgops._tensor import Tensor, TensorLike, asarray, operand
+from wgops._onnx import OnnxSource, OnProgress, open_onnx
+from wgops._tensor import Tensor, TensorLike, asarray, copy_into, operand
 
 
 class Graph:
@@ -56,7 +57,7 @@ class Graph:
 
 
 class Model:
-    """An `.onnx` file, its bytes or a `Graph`, on a device, which runs it fused.
+    """An `.onnx` file, its bytes, `hf://OWNER/NAME/FILE` or a `Graph`, on a device, which runs it fused.
 
     `outputs` names any tensors, inner ones too, and only those are computed. With `check_indices`, reading a
     result raises ValueError if its run met a Gather index out of range. `on_progress(step, done, total)`
@@ -76,9 +77,12 @@ class Model:
     ) -> None:
         wanted = [outputs] if isinstance(outputs, str) else list(outputs or ())
         # Loading takes the graph's contents, so that no weight stays in host memory.
-        graph = (
-            source._handle.copy() if isinstance(source, Graph) else read_graph(source, wanted, on_progress)
-        )
+        if isinstance(source, Graph):
+            graph, self._metadata = source._handle.copy(), {}
+        else:
+            file = open_onnx(source)
+            self._metadata = json.loads(file.metadata)
+            graph = file.read(wanted, on_progress)
         self._device = device or default_device()
         self._device._check_process()
         self._handle = _core.load_model(
@@ -87,13 +91,15 @@ class Model:
         self._info = parse_info(self._handle.info)
         self._dtypes = {value.name: value.dtype for value in self._info.inputs if value.dtype}
         self._host_inputs = set(self._handle.host_inputs)
+        self._prepared: set[object] = set()
         for notice in self._info.notices:
             warnings.warn(notice, stacklevel=2)
 
     @staticmethod
     def describe(source: OnnxSource | Graph) -> ModelInfo:
         """Needs no GPU, and describes a model that wgops cannot run too."""
-        return parse_info(source._handle.info if isinstance(source, Graph) else read_info(source))
+        described = source._handle if isinstance(source, Graph) else open_onnx(source, with_data=False)
+        return parse_info(described.info)
 
     @property
     def info(self) -> ModelInfo:
@@ -110,20 +116,65 @@ class Model:
 
     def run(self, inputs: Mapping[str, TensorLike] | None = None, /, **more: TensorLike) -> dict[str, Tensor]:
         """The outputs by name. An array must have its input's dtype; numbers and lists are given it."""
-        self._device._check_process()
-        tensors: dict[str, Tensor] = {}
-        host_values: dict[str, Any] = {}
-        for name, value in {**(inputs or {}), **more}.items():
-            plain = type(value) in (bool, int, float, list, tuple) and name in self._dtypes
-            array = np.asarray(value, numpy_dtype(self._dtypes[name])) if plain else operand(value, name)
-            if isinstance(array, Tensor):
-                tensors[name] = array
-            elif name in self._host_inputs and array.ndim <= 1:
-                host_values[name] = array
-            else:
-                tensors[name] = asarray(array, device=self._device)
-        handles = {name: tensor._handle for name, tensor in tensors.items()}
-        results = self._handle.run(handles, attributes_of("Model", host_values))
+        return self._run({**(inputs or {}), **more}, [])
+
+    def run_into(
+        self,
+        outputs: Mapping[str, Tensor],
+        inputs: Mapping[str, TensorLike] | None = None,
+        /,
+        **more: TensorLike,
+    ) -> dict[str, Tensor]:
+        """As `run`, but writes those outputs into your Tensors. Give them all, and nothing is copied."""
+        for name, tensor in outputs.items():
+            if name not in self.outputs:
+                raise ValueError(f"the model has no output {name!r}; it has {', '.join(self.outputs)}")
+            if not isinstance(tensor, Tensor):
+                raise TypeError(f"output {name!r} is no Tensor: make one with wgops.asarray")
+        whole = [outputs[name] for name in self.outputs] if len(outputs) == len(set(self.outputs)) else []
+        results = self._run({**(inputs or {}), **more}, whole)
+        for name, tensor in () if whole else outputs.items():
+            copy_into(tensor, results[name], f"output {name!r}")
+        return {**results, **outputs}
+
+    def prepare(self, inputs: Mapping[str, TensorLike] | None = None, /, **more: TensorLike) -> None:
+        """Plans and compiles for these inputs' shapes, so that later runs at them start at once.
+
+        A tuple stands for an input of that shape. Anything else is an example, as `run` takes it.
+        """
+        examples = {**(inputs or {}), **more}
+        for name, value in examples.items():
+            if isinstance(value, tuple) and name in self._dtypes and name not in self._host_inputs:
+                examples[name] = np.zeros(integers(value, name), numpy_dtype(self._dtypes[name]))
+        tensors, host_values = self._sort(examples)
+        if self._handle.prepare(tensors, host_values):
+            self._prepared.add(_key(tensors, host_values))
+
+    def _run(self, inputs: Mapping[str, TensorLike], outputs: list[Tensor]) -> dict[str, Tensor]:
+        tensors, host_values = self._sort(inputs)
+        prepared = bool(self._prepared) and _key(tensors, host_values) in self._prepared
+        results = self._handle.run(tensors, host_values, [output._handle for output in outputs], prepared)
         return {
             name: Tensor(result, self._device) for name, result in zip(self.outputs, results, strict=True)
         }
+
+    def _sort(self, inputs: Mapping[str, TensorLike]) -> tuple[dict[str, _core.Tensor], dict[str, Any]]:
+        """The inputs that go to the GPU, and the values that the host reads."""
+        self._device._check_process()
+        tensors: dict[str, _core.Tensor] = {}
+        host_values: dict[str, Any] = {}
+        for name, value in inputs.items():
+            plain = type(value) in (bool, int, float, list, tuple) and name in self._dtypes
+            array = np.asarray(value, numpy_dtype(self._dtypes[name])) if plain else operand(value, name)
+            if isinstance(array, Tensor):
+                tensors[name] = array._handle
+            elif name in self._host_inputs and array.ndim <= 1:
+                host_values[name] = array
+            else:
+                tensors[name] = asarray(array, device=self._device)._handle
+        return tensors, attributes_of("Model", host_values)
+
+
+def _key(tensors: Mapping[str, _core.Tensor], host_values: Mapping[str, Any]) -> object:
+    shapes = frozenset((name, *tensor.shape) for name, tensor in tensors.items())
+    return shapes, repr(sorted(host_values.items()))

@@ -1,12 +1,12 @@
-"""ONNX files are read in a process of their own, whose protobuf cannot clash with that of onnx or torch."""
+"""An `.onnx` file by its path, its bytes, or its name on Hugging Face."""
 
 import os
-import subprocess
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from io import BufferedReader
-from pathlib import Path
-from typing import TypeAlias, cast
+import re
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from typing import TypeAlias
+
+import numpy as np
 
 from wgops import _core
 
@@ -14,43 +14,31 @@ OnnxSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 OnProgress: TypeAlias = Callable[[str, int, int], object]
 
 
-def read_info(source: OnnxSource) -> bytes:
-    with _command(["info", "--json"], source) as stream:
-        return stream.read()
-
-
-def read_graph(source: OnnxSource, outputs: Sequence[str], on_progress: OnProgress | None) -> _core.Graph:
-    with _command(["stream-graph"], source, outputs) as stream:
-
-        def fill(constant: memoryview, done: int, total: int) -> None:
-            if stream.readinto(constant) != len(constant):
-                raise EOFError
-            if on_progress is not None:
-                on_progress("reading", done, total)
-
-        header = stream.readline()
-        if not header.endswith(b"\n"):
-            raise EOFError
-        return _core.read_graph(header.decode(), fill)
-
-
-@contextmanager
-def _command(words: list[str], source: OnnxSource, more: Sequence[str] = ()) -> Iterator[BufferedReader]:
-    """The command's output. If it fails, its message is raised."""
+def open_onnx(source: OnnxSource, *, with_data: bool = True) -> _core.OnnxFile:
     if isinstance(source, bytes | bytearray | memoryview):
-        path, contents = "-", source
-    else:
-        Path(source).stat()
-        path, contents = "./-" if os.fspath(source) == "-" else os.fspath(source), b""
-    command = [os.fspath(Path(__file__).with_name("bin") / "wgops"), *words, "--", path, *more]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as process:
-        assert process.stdin
-        assert process.stderr
-        with suppress(BrokenPipeError), process.stdin:
-            process.stdin.write(contents)
-        with suppress(EOFError):
-            yield cast(BufferedReader, process.stdout)
-        message = process.stderr.read().decode(errors="replace").removeprefix("wgops: ").strip()
-    if process.returncode != 0:
-        raise ValueError(message or f"the reader ended with status {process.returncode}")
+        return _core.OnnxFile.from_bytes(np.frombuffer(source, np.uint8))
+    if isinstance(source, str) and source.startswith("hf://"):
+        source = _download(source, with_data)
+    Path(source).stat()
+    return _core.OnnxFile.open(source)
+
+
+def _download(name: str, with_data: bool) -> str:
+    parts = re.fullmatch(r"hf://([^/@]+/[^/@]+)(?:@([^/]+))?/(.+)", name)
+    if not parts:
+        raise ValueError(
+            f"{name!r} must be hf://OWNER/NAME/FILE, such as hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx"
+        )
+    try:
+        from huggingface_hub import hf_hub_download
+    except ImportError:
+        raise ImportError(f"{name} needs huggingface_hub: pip install 'wgops[hub]'") from None
+    repository, revision, file = parts.groups()
+    path = str(hf_hub_download(repository, file, revision=revision))
+    # The snapshot's folder is named after its commit, so the data matches even if the branch moves meanwhile.
+    commit = Path(path).parents[len(PurePosixPath(file).parts) - 1].name
+    for location in map(PurePosixPath, _core.OnnxFile.open(path).external_files if with_data else ()):
+        # The reader refuses any other by name.
+        if not location.is_absolute() and ".." not in location.parts:
+            hf_hub_download(repository, str(PurePosixPath(file).parent / location), revision=commit)
+    return path

@@ -1,16 +1,56 @@
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
 from wgops import _core
-from wgops._arguments import Floats, Integers, attributes_of, floats, integers, promoted, scalar_attribute
+from wgops._arguments import (
+    Floats,
+    Integers,
+    attributes_of,
+    floats,
+    integers,
+    is_plain,
+    promoted,
+    readings,
+    scalar_attribute,
+)
 from wgops._device import Device
 from wgops._tensor import Tensor, TensorLike, operand, run, with_rank
 
 
-def call(op: str, /, *inputs: TensorLike, device: Device | None = None, **attributes: Any) -> Any:
-    """Any operator by name, with ONNX's own rules. Returns a Tensor, or a list for Split or `num_outputs`."""
-    operands = [operand(value, f"{op}: input {position}") for position, value in enumerate(inputs)]
-    outputs = run(op, operands, attributes_of(op, attributes), device)
+def operators() -> list[str]:
+    """The ids of all operators, such as `ai.onnx.Add`."""
+    return _core.operators()
+
+
+def call(op: str, /, *inputs: TensorLike | None, device: Device | None = None, **attributes: Any) -> Any:
+    """Any operator by name, with ONNX's own rules. Returns a Tensor, or a list for Split or `num_outputs`.
+
+    Inputs are in ONNX's order, and None leaves one out. Python's numbers take the dtype that is needed.
+    """
+    values: list[Any] = list(inputs)
+    if _core.has_repeated_inputs(op):
+        if len(values) == 1 and isinstance(values[0], list | tuple) and not is_plain(values[0]):
+            values = list(values[0])
+    else:
+        on_host = dict(enumerate(_core.host_operands(op)))
+        for position, value in enumerate(inputs):
+            if (name := on_host.get(position)) and value is not None:
+                if attributes.get(name) is not None:
+                    raise ValueError(f"{op}: {name} is given twice")
+                attributes[name] = value
+        values = [value for position, value in enumerate(inputs) if not on_host.get(position)]
+    while values and values[-1] is None:
+        values.pop()
+    converted = attributes_of(op, attributes)
+    *others, last = readings(op, values)
+    for operands in others:
+        with suppress(ValueError):
+            return _results(op, run(op, operands, converted, device))
+    return _results(op, run(op, last, converted, device))
+
+
+def _results(op: str, outputs: list[Tensor]) -> Any:
     return outputs if len(outputs) > 1 or _core.has_several_outputs(op) else outputs[0]
 
 

@@ -7,13 +7,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from wgops import _core
+from wgops import _core, _numpy
 from wgops._device import Device, default_device
 from wgops._host import SupportsDLPack, as_bytes, numpy_dtype, to_dense, to_numpy
 
 
-class Tensor:
-    """An immutable array on the GPU. Operators and `asarray` make one; `numpy.asarray` reads it back."""
+class Tensor(_numpy.Methods):
+    """An array on the GPU, with NumPy's arithmetic. `asarray` makes one, and `numpy()` reads it back."""
 
     def __init__(self, handle: _core.Tensor, device: Device) -> None:
         if not isinstance(handle, _core.Tensor):
@@ -49,8 +49,8 @@ class Tensor:
         self._handle.read_into(as_bytes(array))
         return array if dtype is None else array.astype(dtype, copy=False)
 
-    def __bool__(self) -> bool:
-        return bool(np.asarray(self))
+    def _call(self, op: str, *inputs: Any, **attributes: Any) -> Tensor:
+        return run(op, inputs, attributes, self._device)[0]
 
     def __repr__(self) -> str:
         return f"wgops.Tensor(shape={self.shape}, dtype={self.dtype})"
@@ -96,9 +96,17 @@ def run(
     device = device or next((x.device for x in inputs if isinstance(x, Tensor)), None) or default_device()
     device._check_process()
     tensors = [x if isinstance(x, Tensor) else _upload(x, device) for x in inputs]
-    return [
-        Tensor(result, device) for result in device._handle.call(op, [x._handle for x in tensors], attributes)
-    ]
+    results = device._handle.call(op, [x._handle for x in tensors], attributes, [])
+    return [Tensor(result, device) for result in results]
+
+
+def copy_into(target: Tensor, source: Operand, name: str) -> None:
+    if (target.dtype, target.shape) != (source.dtype, source.shape):
+        raise ValueError(
+            f"{name} is {target.dtype}{list(target.shape)}, but gets {source.dtype}{list(source.shape)}"
+        )
+    on_device = asarray(source, device=target.device)
+    target.device._handle.call("Identity", [on_device._handle], {}, [target._handle])
 
 
 def _upload(array: NDArray[Any], device: Device) -> Tensor:

@@ -201,6 +201,10 @@ reference::Source make_source(const TensorSpec& spec, const Fill& fill) {
   const auto* given = std::get_if<fill::Listed>(&fill);
   if (given != nullptr && !given->list->data.empty() && given->list->spec.dtype == spec.dtype)
     return reference::Cycle(given->list);
+  if (is_four_bit(spec.dtype)) {
+    return [bytes = make_source({spec.dtype == DType::int4 ? DType::int8 : DType::uint8, spec.shape}, fill)](
+               std::uint64_t index) { return bytes(index) & 15; };
+  }
   return [spec, fill, size = dtype_size(spec.dtype)](std::uint64_t index) {
     std::uint64_t bits = 0;
     make_elements(spec, fill, index, std::as_writable_bytes(std::span(&bits, 1)).first(size));
@@ -212,7 +216,12 @@ HostTensor make_tensor(const TensorSpec& spec, const Fill& fill) {
   if (const auto* given = std::get_if<fill::Listed>(&fill); given != nullptr && given->list->spec == spec)
     return *given->list;
   HostTensor tensor(spec);
-  make_elements(spec, fill, 0, tensor.data);
+  if (is_four_bit(spec.dtype)) {
+    const reference::Source source = make_source(spec, fill);
+    for (std::uint64_t i = 0; i < spec.elements(); ++i) tensor.set_bits(i, source(i));
+  } else {
+    make_elements(spec, fill, 0, tensor.data);
+  }
   return tensor;
 }
 

@@ -14,12 +14,12 @@ constexpr std::uint64_t kMaxConstantBytes = 1 << 20;
 Graph read_graph(const Json& entry, TensorReader& tensors) {
   std::uint64_t bytes = 0;
   std::size_t count = 0;
-  Graph graph = graph_from_json(entry.at("graph"), [&](const Json& tensor, const TensorSpec& spec) {
+  Graph graph = graph_from_json(entry.at("graph"), [&](const Json& tensor, Graph::Constant& constant) {
     bytes += TensorReader::spec(tensor).bytes();
     if (bytes > kMaxConstantBytes)
       fail<Unsupported>("{} takes the constants past {} bytes: make it an input", tensor.path(),
                         kMaxConstantBytes);
-    return make_tensor(spec, tensors.contents(tensor, spec, count++)).data;
+    constant.data = make_tensor(constant.spec, tensors.contents(tensor, constant.spec, count++)).data;
   });
   graph.outputs = entry.at("outputs").keys();
   graph.inputs.clear();

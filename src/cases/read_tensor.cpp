@@ -17,7 +17,7 @@ struct Range {
 
 Range range_of(DType dtype) {
   if (dtype == DType::boolean) return {0, 1};
-  const __int128 count = __int128{1} << 8 * dtype_size(dtype);
+  const __int128 count = __int128{1} << (is_four_bit(dtype) ? 4 : 8 * dtype_size(dtype));
   return is_signed_integer(dtype) ? Range{-count / 2, count / 2 - 1} : Range{0, count - 1};
 }
 

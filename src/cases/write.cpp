@@ -35,7 +35,8 @@ std::string item_text(DType dtype, std::uint64_t bits) {
   const bool has_payload = std::isnan(value) && bits != encode(dtype, std::nan(""));
   if (has_payload || (dtype == DType::boolean && bits > 1)) return fmt::format("\"{:#x}\"", bits);
   if (is_float(dtype)) return number_text(value);
-  return dtype_size(dtype) == 8 ? json_string(element_text(dtype, bits)) : element_text(dtype, bits);
+  return !is_four_bit(dtype) && dtype_size(dtype) == 8 ? json_string(element_text(dtype, bits))
+                                                       : element_text(dtype, bits);
 }
 
 struct AttributeText {

@@ -45,8 +45,7 @@ std::vector<Graph::Input> read_declarations(const std::optional<Json>& given) {
 std::vector<Graph::Constant> read_constants(const std::optional<Json>& given, const ReadBytes& read_bytes) {
   std::vector<Graph::Constant> constants;
   for (const auto& [name, tensor] : named_items(given)) {
-    const TensorSpec spec = read_spec(tensor);
-    constants.push_back({name, spec, read_bytes(tensor, spec)});
+    read_bytes(tensor, constants.emplace_back(Graph::Constant{name, read_spec(tensor)}));
   }
   return constants;
 }
@@ -81,48 +80,6 @@ struct AttributeText {
   }
 };
 
-std::string json_declaration(const Graph::Input& declared) {
-  return fmt::format(R"({{"name":{},"dtype":"{}","shape":{}}})", json_string(declared.name),
-                     dtype_name(declared.dtype), json_shape(declared.shape));
-}
-
-class GraphWriter {
- public:
-  explicit GraphWriter(std::vector<const Graph::Constant*>& constants) : constants_(constants) {}
-
-  std::string members(const Graph& graph) {
-    const std::string constants = list(graph.constants);
-    const std::string nodes = json_list(graph.nodes, [&](const Graph::Node& node) { return object(node); });
-    return fmt::format(
-        R"("inputs":{},"constants":{},"nodes":{},"outputs":{},"declared_outputs":{},"opsets":{},"notices":{})",
-        json_list(graph.inputs, json_declaration), constants, nodes, json_list(graph.outputs, json_string),
-        json_list(graph.declared_outputs, json_declaration), json_object(graph.opsets, AttributeText{}),
-        json_list(graph.notices, json_string));
-  }
-
- private:
-  std::string list(const std::vector<Graph::Constant>& constants) {
-    return json_list(constants, [&](const Graph::Constant& constant) {
-      constants_.push_back(&constant);
-      return fmt::format(R"({{"name":{},"dtype":"{}","shape":{}}})", json_string(constant.name),
-                         dtype_name(constant.spec.dtype), constant.spec.shape);
-    });
-  }
-
-  std::string object(const Graph::Node& node) {
-    const std::string tensors = list(node.tensor_attributes);
-    const std::string graphs = json_list(node.graph_attributes, [&](const Graph::Subgraph& subgraph) {
-      return fmt::format(R"({{"name":{},{}}})", json_string(subgraph.name), members(*subgraph.graph));
-    });
-    return fmt::format(
-        R"({{"op":{},"inputs":{},"outputs":{},"attrs":{},"name":{},"tensors":{},"graphs":{}}})",
-        json_string(node.op), json_list(node.inputs, json_string), json_list(node.outputs, json_string),
-        json_object(node.attributes, json_attribute), json_string(node.name), tensors, graphs);
-  }
-
-  std::vector<const Graph::Constant*>& constants_;
-};
-
 }  // namespace
 
 std::vector<std::string> read_names(const std::optional<Json>& list) {
@@ -143,14 +100,10 @@ TensorSpec read_spec(const Json& tensor) { return {read_dtype(tensor), tensor.at
 Graph graph_from_json(const Json& given, const ReadBytes& read_bytes) {
   Graph graph{.inputs = read_declarations(given.find("inputs")),
               .constants = read_constants(given.find("constants"), read_bytes),
-              .outputs = read_names(given.find("outputs")),
-              .declared_outputs = read_declarations(given.find("declared_outputs")),
-              .notices = read_names(given.find("notices"))};
+              .outputs = read_names(given.find("outputs"))};
   const Json nodes = given.at("nodes");
   graph.nodes.reserve(nodes.size());
   for (std::size_t i = 0; i < nodes.size(); ++i) graph.nodes.push_back(read_node(nodes.item(i), read_bytes));
-  for (const auto& [domain, version] : named_items(given.find("opsets")))
-    graph.opsets[domain] = version.integer();
   return graph;
 }
 
@@ -159,10 +112,6 @@ std::string json_attribute(const Attribute& value) { return std::visit(Attribute
 std::string json_shape(const std::optional<std::vector<Dimension>>& shape) {
   if (!shape) return "null";
   return json_list(*shape, [](const Dimension& dimension) { return std::visit(AttributeText{}, dimension); });
-}
-
-std::string graph_to_json(const Graph& graph, std::vector<const Graph::Constant*>& constants) {
-  return '{' + GraphWriter(constants).members(graph) + '}';
 }
 
 }  // namespace wgops

@@ -6,7 +6,7 @@
 
 #include "core/json.hpp"
 
-/// The one JSON form of a graph, which case files, the web package and the Python package share:
+/// The one JSON form of a graph, which case files and the web package share:
 ///
 ///     {"inputs": {NAME: {"dtype", "shape"}}, "constants": {NAME: {"dtype", "shape", ...}},
 ///      "nodes": [{"op", "inputs", "outputs", "attrs", "name", "tensors", "graphs"}], "outputs": [NAME]}
@@ -20,12 +20,11 @@ Attributes read_attributes(const std::optional<Json>& object);
 /// {"dtype", "shape"}.
 TensorSpec read_spec(const Json& tensor);
 
-using ReadBytes = std::function<std::vector<std::byte>(const Json& constant, const TensorSpec& spec)>;
+/// Gives a constant, which has its name and spec, its bytes.
+using ReadBytes = std::function<void(const Json& given, Graph::Constant& constant)>;
 Graph graph_from_json(const Json& graph, const ReadBytes& read_bytes);
 
 std::string json_attribute(const Attribute& value);
 std::string json_shape(const std::optional<std::vector<Dimension>>& shape);
-/// On one line. Adds the constants to `constants` in the order in which `graph_from_json` asks for them.
-std::string graph_to_json(const Graph& graph, std::vector<const Graph::Constant*>& constants);
 
 }  // namespace wgops

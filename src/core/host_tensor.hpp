@@ -1,5 +1,6 @@
 #pragma once
 
+#include <wgops/graph.hpp>
 #include <wgops/types.hpp>
 
 #include <bit>
@@ -15,10 +16,19 @@ namespace wgops {
 
 static_assert(std::endian::native == std::endian::little, "WebGPU buffers are little-endian");
 
+/// In a browser, a larger constant goes to the GPU without entering WebAssembly's memory. Planning reads none
+/// so large, unless it is float64.
+inline constexpr std::uint64_t kMaxLocalBytes = 64 << 10;
+
+inline bool may_be_remote(const TensorSpec& spec) {
+  return spec.bytes() > kMaxLocalBytes && spec.dtype != DType::float64;
+}
+
 /// A tensor in host memory.
 struct HostTensor {
   TensorSpec spec;
   std::vector<std::byte> data;
+  std::shared_ptr<const runtime::RemoteBytes> remote;  ///< if set, `data` is empty
 
   HostTensor() = default;
   explicit HostTensor(TensorSpec of) : spec(std::move(of)), data(spec.bytes()) {}

@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "generation/decoder.hpp"
 #include "generation/sampler.hpp"
+#include "runtime/context.hpp"
 
 namespace wgops {
 namespace {
@@ -47,17 +48,17 @@ class Generator::State {
     tokens.insert(tokens.end(), more.begin(), more.end());
   }
 
-  std::int64_t next(const Sampling& sampling) {
+  const Tensor& pick(const Sampling& sampling) {
     check_room(1);
     catch_up();
     // Now, so that no later token waits for a plan or a shader.
     if (steps_.empty()) prepare_steps();
-    return tokens.emplace_back(sampler_.pick(sampling, std::ssize(tokens)));
+    return sampler_.pick(sampling, std::ssize(tokens));
   }
 
-  std::vector<float> logits() {
+  Tensor logits() {
     catch_up();
-    return device_.call("Cast", {logits_}, {{"to", "float32"}})[0].download<float>();
+    return device_.call("Cast", {logits_}, {{"to", "float32"}})[0];
   }
 
   void truncate(std::int64_t length) {
@@ -183,9 +184,16 @@ std::vector<std::int64_t> Generator::generate(std::span<const std::int64_t> prom
   return picked;
 }
 
+Tensor runtime::Access::pick(Generator& generator, const Sampling& sampling) {
+  return generator.state_->pick(sampling);
+}
+Tensor runtime::Access::logits(Generator& generator) { return generator.state_->logits(); }
+
 void Generator::append(std::span<const std::int64_t> tokens) { state_->append(tokens); }
-std::int64_t Generator::next(const Sampling& sampling) { return state_->next(sampling); }
-std::vector<float> Generator::logits() { return state_->logits(); }
+std::int64_t Generator::next(const Sampling& sampling) {
+  return state_->tokens.emplace_back(state_->pick(sampling).download<std::int64_t>()[0]);
+}
+std::vector<float> Generator::logits() { return state_->logits().download<float>(); }
 void Generator::truncate(std::int64_t length) { state_->truncate(length); }
 const std::vector<std::int64_t>& Generator::tokens() const { return state_->tokens; }
 std::int64_t Generator::capacity() const { return state_->capacity(); }

@@ -41,7 +41,7 @@ Sampler::Sampler(Tensor logits)
       numbers_(logits_.device().empty({DType::float32, {3}})),
       own_seed_(std::random_device()()) {}
 
-std::int64_t Sampler::pick(const Sampling& sampling, std::int64_t position) {
+const Tensor& Sampler::pick(const Sampling& sampling, std::int64_t position) {
   const auto& [temperature, top_k, top_p, seed] = sampling;
   if (!(temperature >= 0 && std::isfinite(temperature)))
     fail("temperature is {}, but must be 0 or more", temperature);
@@ -66,7 +66,7 @@ std::int64_t Sampler::pick(const Sampling& sampling, std::int64_t position) {
     numbers_.write(std::as_bytes(std::span(numbers)));
   }
   call_->run();
-  return call_->outputs()[0].download<std::int64_t>()[0];
+  return call_->outputs()[0];
 }
 
 }  // namespace wgops::generation

@@ -9,8 +9,8 @@ class Sampler {
  public:
   explicit Sampler(Tensor logits);
 
-  /// The same seed gives the same pick at the same position.
-  std::int64_t pick(const Sampling& sampling, std::int64_t position);
+  /// One int64. The same seed gives the same pick at the same position.
+  const Tensor& pick(const Sampling& sampling, std::int64_t position);
 
  private:
   Tensor logits_;

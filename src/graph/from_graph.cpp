@@ -175,12 +175,13 @@ class NetworkBuilder {
   static std::shared_ptr<const HostTensor> taken(Graph::Constant& constant) {
     const std::uint64_t bytes =
         with_context(fmt::format("constant '{}'", constant.name), [&] { return constant.spec.bytes(); });
-    if (constant.data.size() != bytes)
+    if (!constant.remote && constant.data.size() != bytes)
       fail("constant '{}' has {} bytes, but {} takes {}", constant.name, constant.data.size(),
            to_string(constant.spec), bytes);
     const auto tensor = std::make_shared<HostTensor>();
     tensor->spec = std::move(constant.spec);
     tensor->data = std::move(constant.data);
+    tensor->remote = std::move(constant.remote);
     return tensor;
   }
 

@@ -23,7 +23,9 @@ bool fold(const Node& node, const Request& request, std::vector<TensorInfo>& ten
   const std::uint64_t most =
       computes_in_float64(node, request) ? kMaxFloat64Elements : ops::kMaxHostOperandElements;
   const auto small = [&](const TensorSpec& spec) { return spec.elements() <= most; };
-  const auto known = [&](Id id) { return tensors[id].data && small(tensors[id].spec); };
+  const auto known = [&](Id id) {
+    return tensors[id].data && !tensors[id].data->remote && small(tensors[id].spec);
+  };
   if (std::ranges::all_of(request.outputs, [](const TensorSpec& spec) { return spec.elements() == 0; })) {
     for (const Id id : node.outputs) tensors[id].data = std::make_shared<const HostTensor>(tensors[id].spec);
     return true;

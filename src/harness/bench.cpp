@@ -139,8 +139,10 @@ class Bench {
   void time_segments(const cases::Case& test, const runtime::Callee& callee, const Rotation::Set& set,
                      BenchResult& result) {
     std::vector<runtime::Segmented::Part> parts;
-    callee.model->segmented->run(*callee.model, set.inputs, test.request.attributes,
-                                 {.kernel = kernel_for(test, settings_.kernel)}, &parts);
+    callee.model->segmented
+        ->run(*callee.model, set.inputs, test.request.attributes,
+              {.kernel = kernel_for(test, settings_.kernel)}, &parts)
+        .get();
     std::vector<Prepared> calls;
     for (const auto& [call, network] : parts) {
       calls.push_back(call);

@@ -34,7 +34,6 @@ using Tuning = std::map<std::string, KernelChoice, std::less<>>;
 struct Features {
   bool shader_f16 = false;
   bool subgroups = false;
-  bool packed_dot_products = false;
 };
 
 /// Everything but the request that a plan depends on.

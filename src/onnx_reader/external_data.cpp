@@ -25,9 +25,6 @@ bool shares_blobs(const fs::path& file, const fs::path& model) {
 }  // namespace
 
 fs::path find_external_data(const std::string& location, const fs::path& model) {
-  if (model.empty())
-    fail("external data {:?} needs the model's folder: load the model from its path, not from bytes",
-         location);
   std::error_code error;
   const fs::path root = fs::canonical(model.has_parent_path() ? model.parent_path() : ".", error);
   if (error) fail("{}: {}", model.parent_path().string(), error.message());

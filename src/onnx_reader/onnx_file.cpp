@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "core/json.hpp"
 #include "core/needed.hpp"
 #include "onnx_reader/outline.hpp"
 #include "onnx_reader/tensor.hpp"
@@ -12,7 +13,12 @@
 namespace wgops::io {
 namespace {
 
-constexpr std::string_view kNameOfBytes = "the model's bytes";
+template <class Open>
+OnnxFile parse_model(std::string name, Open open) {
+  auto message = with_context(
+      name, [&] { return Message::parse(open(), &onnx__ModelProto_msg_init, kOnnxModel).get(); });
+  return {std::move(name), std::move(message)};
+}
 
 std::string message_of(const std::exception_ptr& thrown) try {
   std::rethrow_exception(thrown);
@@ -24,29 +30,29 @@ std::string message_of(const std::exception_ptr& thrown) try {
 
 struct OnnxFile::State {
   std::string name;
-  onnx::ModelProto model = {};
+  std::shared_ptr<const Message> message;
   Outline outline = {};
+
+  const onnx_ModelProto* model() const { return reinterpret_cast<const onnx_ModelProto*>(message->root); }
 };
 
-OnnxFile::OnnxFile(const std::filesystem::path& file) : state_(std::make_unique<State>(file.string())) {
-  with_context(state_->name, [&] {
-    read_proto(file, state_->model, "an ONNX model");
-    state_->outline = read_outline(state_->model, file);
-  });
+OnnxFile::OnnxFile(std::string name, std::shared_ptr<const Message> message)
+    : state_(std::make_unique<State>(std::move(name), std::move(message))) {
+  state_->outline = with_context(state_->name, [&] { return read_outline(*state_->message); });
 }
 
+OnnxFile::OnnxFile(const std::filesystem::path& file)
+    : OnnxFile(parse_model(file.string(), [&] { return file_storage(file, kOnnxModel); })) {}
+
 OnnxFile::OnnxFile(std::span<const std::byte> bytes)
-    : state_(std::make_unique<State>(std::string(kNameOfBytes))) {
-  with_context(state_->name, [&] {
-    parse_proto(bytes, state_->model, "an ONNX model");
-    state_->outline = read_outline(state_->model, {});
-  });
-}
+    : OnnxFile(parse_model(std::string(kNameOfBytes), [&] { return memory_storage(bytes); })) {}
 
 OnnxFile::OnnxFile(OnnxFile&&) noexcept = default;
 OnnxFile::~OnnxFile() = default;
 
 const Graph& OnnxFile::outline() const { return state_->outline.graph; }
+
+const std::set<std::string>& OnnxFile::external_files() const { return state_->outline.external_files; }
 
 ModelInfo OnnxFile::describe() const {
   ModelInfo info = with_context(state_->name, [&] { return Model::describe(outline()); });
@@ -58,16 +64,35 @@ ModelInfo OnnxFile::describe() const {
     if (unreadable.empty()) info.notices.push_back(message_of(error));
     unreadable.insert(name);
   }
-  const onnx::GraphProto& proto = state_->model.graph();
-  for (int i = 0; i < proto.input_size(); ++i) {
-    const ModelInfo::Value input = read_declaration(proto.input(i));
+  const onnx_GraphProto* proto = onnx_ModelProto_graph(state_->model());
+  const auto inputs = items(onnx_GraphProto_input, proto);
+  for (std::ptrdiff_t i = 0; i < std::ssize(inputs); ++i) {
+    const ModelInfo::Value input = read_declaration(inputs[i]);
     if (!input.dtype && unreadable.contains(input.name))
-      info.inputs.insert(info.inputs.begin() + std::min<std::ptrdiff_t>(i, std::ssize(info.inputs)), input);
+      info.inputs.insert(info.inputs.begin() + std::min(i, std::ssize(info.inputs)), input);
   }
-  for (const onnx::TensorProto& tensor : proto.initializer()) {
-    if (unreadable.contains(tensor.name())) info.weight_bytes += tensor.raw_data().size();
+  for (const auto* tensor : items(onnx_GraphProto_initializer, proto)) {
+    if (!unreadable.contains(text(onnx_TensorProto_name(tensor)))) continue;
+    const auto left = state_->message->raw_data.find(tensor);
+    info.weight_bytes +=
+        left != state_->message->raw_data.end() ? left->second.size : onnx_TensorProto_raw_data(tensor).size;
   }
   return info;
+}
+
+std::string OnnxFile::metadata_json() const {
+  const onnx_ModelProto* model = state_->model();
+  const onnx_GraphProto* graph = onnx_ModelProto_graph(model);
+  const auto quoted = [](upb_StringView view) { return json_string(text(view)); };
+  std::map<std::string, upb_StringView> properties;
+  for (const auto* entry : items(onnx_ModelProto_metadata_props, model))
+    properties[text(onnx_StringStringEntryProto_key(entry))] = onnx_StringStringEntryProto_value(entry);
+  return fmt::format(R"({{"producer_name":{},"graph_name":{},"domain":{},"description":{},)"
+                     R"("graph_description":{},"version":{},"custom_metadata_map":{}}})",
+                     quoted(onnx_ModelProto_producer_name(model)), quoted(onnx_GraphProto_name(graph)),
+                     quoted(onnx_ModelProto_domain(model)), quoted(onnx_ModelProto_doc_string(model)),
+                     quoted(onnx_GraphProto_doc_string(graph)), onnx_ModelProto_model_version(model),
+                     json_object(properties, quoted));
 }
 
 Graph OnnxFile::read(const ModelOptions& options) && {

@@ -1,5 +1,7 @@
 #include "onnx_reader/outline.hpp"
 
+#include <upb/wire/byte_size.h>
+
 #include <algorithm>
 #include <map>
 #include <tuple>
@@ -13,90 +15,101 @@
 namespace wgops::io {
 namespace {
 
-using onnx::AttributeProto;
 using Opsets = std::map<std::string, std::int64_t>;
 
 /// From this version on, an input that has an initializer may be overridden.
 constexpr std::int64_t kIrWithDefaults = 4;
 
-std::string domain_of(const std::string& domain) { return domain.empty() ? kOnnxDomain : domain; }
+std::string domain_of(upb_StringView domain) { return domain.size == 0 ? kOnnxDomain : text(domain); }
 
-template <class Imports>
-Opsets highest_imports(const Imports& imports) {
+Opsets highest_imports(std::span<const onnx_OperatorSetIdProto* const> imports) {
   Opsets opsets;
-  for (const auto& opset : imports) {
-    std::int64_t& version = opsets[domain_of(opset.domain())];
-    version = std::max(version, opset.version());
+  for (const auto* opset : imports) {
+    std::int64_t& version = opsets[domain_of(onnx_OperatorSetIdProto_domain(opset))];
+    version = std::max(version, onnx_OperatorSetIdProto_version(opset));
   }
   return opsets;
+}
+
+std::string name_of(const onnx_AttributeProto* attribute) {
+  return text(onnx_AttributeProto_name(attribute));
+}
+
+bool is_graph(const onnx_AttributeProto* attribute) {
+  return onnx_AttributeProto_type(attribute) == onnx_AttributeProto_GRAPH;
 }
 
 /// The model's graph, or one call of a function.
 struct Scope {
   struct Bound {
-    const AttributeProto* attribute = nullptr;
+    const onnx_AttributeProto* attribute = nullptr;
     const Scope* scope = nullptr;  ///< where it was written
   };
 
   const Opsets& opsets;
   std::string prefix = {};
-  std::unordered_map<std::string_view, std::string> arguments = {};
-  std::unordered_map<std::string_view, Bound> attributes = {};
+  std::unordered_map<std::string, std::string> arguments = {};
+  std::unordered_map<std::string, Bound> attributes = {};
 
-  std::string name(const std::string& inner) const {
+  std::string name(upb_StringView view) const {
+    std::string inner = text(view);
     if (prefix.empty() || inner.empty()) return inner;
     const auto found = arguments.find(inner);
     return found != arguments.end() ? found->second : prefix + inner;
   }
 
   /// Null if it refers to an attribute that the call left out.
-  Bound resolve(const AttributeProto& attribute) const {
-    if (attribute.ref_attr_name().empty()) return {&attribute, this};
-    const auto found = attributes.find(attribute.ref_attr_name());
+  Bound resolve(const onnx_AttributeProto* attribute) const {
+    const std::string referred = text(onnx_AttributeProto_ref_attr_name(attribute));
+    if (referred.empty()) return {attribute, this};
+    const auto found = attributes.find(referred);
     return found != attributes.end() ? found->second : Bound{};
   }
 };
 
-Attribute read_attribute(const AttributeProto& attribute) {
-  switch (attribute.type()) {
-    case AttributeProto::INT:
-      return attribute.i();
-    case AttributeProto::FLOAT:
-      return double{attribute.f()};
-    case AttributeProto::STRING:
-      return attribute.s();
-    case AttributeProto::INTS:
-      return Ints(attribute.ints().begin(), attribute.ints().end());
-    case AttributeProto::FLOATS:
-      return Floats(attribute.floats().begin(), attribute.floats().end());
-    case AttributeProto::STRINGS:
-      return fmt::to_string(fmt::join(attribute.strings(), ","));
+Attribute read_attribute(const onnx_AttributeProto* attribute) {
+  const auto ints = items(onnx_AttributeProto_ints, attribute);
+  const auto floats = items(onnx_AttributeProto_floats, attribute);
+  std::vector<std::string> strings;
+  std::ranges::transform(items(onnx_AttributeProto_strings, attribute), std::back_inserter(strings), text);
+  switch (onnx_AttributeProto_type(attribute)) {
+    case onnx_AttributeProto_INT:
+      return onnx_AttributeProto_i(attribute);
+    case onnx_AttributeProto_FLOAT:
+      return double{onnx_AttributeProto_f(attribute)};
+    case onnx_AttributeProto_STRING:
+      return text(onnx_AttributeProto_s(attribute));
+    case onnx_AttributeProto_INTS:
+      return Ints(ints.begin(), ints.end());
+    case onnx_AttributeProto_FLOATS:
+      return Floats(floats.begin(), floats.end());
+    case onnx_AttributeProto_STRINGS:
+      return fmt::to_string(fmt::join(strings, ","));
     default:
       fail(
-          "attribute {} has the type {}, but must be a number, a string, a list of either, a tensor or a "
+          "attribute {} has ONNX's type {}, but must be a number, a string, a list of either, a tensor or a "
           "graph",
-          attribute.name(), AttributeProto::AttributeType_Name(attribute.type()));
+          name_of(attribute), onnx_AttributeProto_type(attribute));
   }
 }
 
-/// A Constant node's `value_int` and its like.
-onnx::TensorProto listed_value(const std::string& name, const AttributeProto& value) {
-  onnx::TensorProto tensor;
-  tensor.set_data_type(name.starts_with("value_int") ? onnx::TensorProto::INT64 : onnx::TensorProto::FLOAT);
-  if (name == "value_int") {
-    tensor.add_int64_data(value.i());
-  } else if (name == "value_float") {
-    tensor.add_float_data(value.f());
-  } else if (name == "value_ints") {
-    tensor.add_dims(value.ints_size());
-    *tensor.mutable_int64_data() = value.ints();
-  } else if (name == "value_floats") {
-    tensor.add_dims(value.floats_size());
-    *tensor.mutable_float_data() = value.floats();
-  } else {
-    fail<Unsupported>("{} is not read", name);
-  }
+template <class Number>
+HostTensor tensor_of_numbers(std::span<const Number> numbers, bool scalar) {
+  HostTensor tensor({std::is_integral_v<Number> ? DType::int64 : DType::float32,
+                     scalar ? Shape{} : Shape{std::ssize(numbers)}});
+  std::ranges::copy(std::as_bytes(numbers), tensor.data.begin());
   return tensor;
+}
+
+/// A Constant node's `value_int` and its like.
+HostTensor listed_value(const std::string& name, const onnx_AttributeProto* value) {
+  const std::int64_t whole = onnx_AttributeProto_i(value);
+  const float real = onnx_AttributeProto_f(value);
+  if (name == "value_int") return tensor_of_numbers(std::span(&whole, 1), true);
+  if (name == "value_float") return tensor_of_numbers(std::span(&real, 1), true);
+  if (name == "value_ints") return tensor_of_numbers(items(onnx_AttributeProto_ints, value), false);
+  if (name == "value_floats") return tensor_of_numbers(items(onnx_AttributeProto_floats, value), false);
+  fail<Unsupported>("{} is not read", name);
 }
 
 /// Runs `read`. If that fails, `names` are unreadable.
@@ -111,17 +124,23 @@ void attempt(Outline& outline, const std::vector<std::string>& names, std::strin
 
 class OutlineReader {
  public:
-  OutlineReader(const onnx::ModelProto& model, std::filesystem::path file)
-      : model_(model), file_(std::move(file)), opsets_(highest_imports(model.opset_import())) {
-    for (const onnx::FunctionProto& function : model.functions()) {
-      functions_.try_emplace({domain_of(function.domain()), function.name(), function.overload()}, &function,
-                             highest_imports(function.opset_import()));
+  explicit OutlineReader(const Message& message)
+      : message_(message),
+        model_(reinterpret_cast<const onnx_ModelProto*>(message.root)),
+        opsets_(highest_imports(items(onnx_ModelProto_opset_import, model_))) {
+    for (const auto* function : items(onnx_ModelProto_functions, model_)) {
+      functions_.try_emplace(
+          {domain_of(onnx_FunctionProto_domain(function)), text(onnx_FunctionProto_name(function)),
+           text(onnx_FunctionProto_overload(function))},
+          function, highest_imports(items(onnx_FunctionProto_opset_import, function)));
     }
   }
 
   Outline read() {
-    Outline outline = read_graph(model_.graph(), {opsets_}, 0);
+    if (!onnx_ModelProto_has_graph(model_)) fail("truncated, or not an ONNX model: it has no graph");
+    Outline outline = read_graph(onnx_ModelProto_graph(model_), {opsets_}, 0);
     outline.graph.opsets = opsets_;
+    outline.external_files = std::move(external_files_);
     if (const auto own = opsets_.find(kOnnxDomain); own != opsets_.end() && own->second > kNewestOpset) {
       outline.graph.notices.push_back(
           fmt::format("opset {} is newer than wgops knows, so its operators are taken as those of opset {}",
@@ -131,34 +150,35 @@ class OutlineReader {
   }
 
  private:
-  Outline read_graph(const onnx::GraphProto& proto, const Scope& scope, int depth) {
+  Outline read_graph(const onnx_GraphProto* proto, const Scope& scope, int depth) {
     Outline outline;
     NameSet initialized;
-    for (const onnx::TensorProto& tensor : proto.initializer()) {
-      initialized.insert(tensor.name());
-      add_constant(outline, scope.name(tensor.name()), tensor);
+    for (const auto* tensor : items(onnx_GraphProto_initializer, proto))
+      add_constant(outline, *initialized.insert(scope.name(onnx_TensorProto_name(tensor))).first, tensor,
+                   scope);
+    for (const auto* tensor : items(onnx_GraphProto_sparse_initializer, proto)) {
+      const onnx_TensorProto* values = onnx_SparseTensorProto_values(tensor);
+      const std::string name = values != nullptr ? scope.name(onnx_TensorProto_name(values)) : "";
+      add_constant(outline, *initialized.insert(name).first, tensor);
     }
-    for (const onnx::SparseTensorProto& tensor : proto.sparse_initializer()) {
-      initialized.insert(tensor.values().name());
-      add_constant(outline, scope.name(tensor.values().name()), tensor);
-    }
-    for (const onnx::ValueInfoProto& input : proto.input()) {
-      if (model_.ir_version() < kIrWithDefaults && initialized.contains(input.name())) continue;
-      const std::string name = scope.name(input.name());
+    for (const auto* input : items(onnx_GraphProto_input, proto)) {
+      const std::string name = scope.name(onnx_ValueInfoProto_name(input));
+      if (onnx_ModelProto_ir_version(model_) < kIrWithDefaults && initialized.contains(name)) continue;
       attempt(outline, {name}, fmt::format("input '{}'", name), [&] {
+        const onnx_TypeProto* type = onnx_ValueInfoProto_type(input);
         // A subgraph takes whatever its node gives it, and need not declare it.
-        if (depth > 0 && input.type().value_case() == onnx::TypeProto::VALUE_NOT_SET)
+        if (depth > 0 && (type == nullptr || onnx_TypeProto_value_case(type) == onnx_TypeProto_value_NOT_SET))
           return outline.graph.inputs.push_back({name});
-        if (!input.type().has_tensor_type()) fail<Unsupported>("it is no tensor");
-        const DType dtype = onnx_dtype(input.type().tensor_type().elem_type());
+        if (type == nullptr || !onnx_TypeProto_has_tensor_type(type)) fail<Unsupported>("it is no tensor");
+        const DType dtype = onnx_dtype(onnx_TypeProto_Tensor_elem_type(onnx_TypeProto_tensor_type(type)));
         outline.graph.inputs.push_back({name, dtype, read_declaration(input).shape});
       });
     }
-    for (const onnx::NodeProto& node : proto.node()) add_node(outline, node, scope, depth);
+    for (const auto* node : items(onnx_GraphProto_node, proto)) add_node(outline, node, scope, depth);
     // ONNX asks for this order, but converters to float16 append their Casts, and ONNX Runtime takes that.
     sort_nodes(outline.graph);
-    for (const onnx::ValueInfoProto& output : proto.output()) {
-      outline.graph.outputs.push_back(scope.name(output.name()));
+    for (const auto* output : items(onnx_GraphProto_output, proto)) {
+      outline.graph.outputs.push_back(scope.name(onnx_ValueInfoProto_name(output)));
       if (const ModelInfo::Value declared = read_declaration(output); declared.dtype)
         outline.graph.declared_outputs.push_back(
             {outline.graph.outputs.back(), *declared.dtype, declared.shape});
@@ -166,60 +186,67 @@ class OutlineReader {
     return outline;
   }
 
-  void add_constant(Outline& outline, const std::string& name, const onnx::TensorProto& tensor) const {
+  void add_constant(Outline& outline, const std::string& name, const onnx_TensorProto* tensor,
+                    const Scope& scope) {
+    note_storage(tensor, scope);
     attempt(outline, {name}, fmt::format("constant '{}'", name), [&] {
       outline.graph.constants.push_back({name, spec_of(tensor)});
-      outline.readers.emplace_back([&tensor, file = file_] { return from_proto(tensor, file); });
+      outline.readers.emplace_back(
+          [tensor, &message = message_] { return from_proto(tensor, message, Bytes::may_be_remote); });
     });
   }
 
-  void add_constant(Outline& outline, const std::string& name, const onnx::SparseTensorProto& tensor) {
+  void add_constant(Outline& outline, const std::string& name, const onnx_SparseTensorProto* tensor) {
     attempt(outline, {name}, fmt::format("constant '{}'", name), [&] {
       const TensorSpec spec = spec_of(tensor);
       if (spec.bytes() > kMaxSparseBytes - sparse_bytes_)
         fail<Unsupported>("it takes the sparse tensors past the limit of {} bytes", kMaxSparseBytes);
       sparse_bytes_ += spec.bytes();
       outline.graph.constants.push_back({name, spec});
-      outline.readers.emplace_back([&tensor, file = file_] { return from_proto(tensor, file); });
+      outline.readers.emplace_back([tensor, &message = message_] { return from_proto(tensor, message); });
     });
   }
 
-  void add_constant_node(Outline& outline, const onnx::NodeProto& proto, const Scope& scope) {
-    const std::string name = scope.name(proto.output(0));
-    const AttributeProto* value =
-        proto.attribute_size() == 1 ? scope.resolve(proto.attribute(0)).attribute : nullptr;
-    if (value != nullptr && proto.attribute(0).name() == "value") {
-      add_constant(outline, name, value->t());
-    } else if (value != nullptr && proto.attribute(0).name() == "sparse_value") {
-      add_constant(outline, name, value->sparse_tensor());
+  void add_constant_node(Outline& outline, const onnx_NodeProto* proto, const Scope& scope) {
+    const std::string name = scope.name(items(onnx_NodeProto_output, proto)[0]);
+    const auto attributes = items(onnx_NodeProto_attribute, proto);
+    const onnx_AttributeProto* value =
+        attributes.size() == 1 ? scope.resolve(attributes[0]).attribute : nullptr;
+    if (value != nullptr && name_of(attributes[0]) == "value") {
+      add_constant(outline, name, onnx_AttributeProto_t(value), scope);
+    } else if (value != nullptr && name_of(attributes[0]) == "sparse_value") {
+      add_constant(outline, name, onnx_AttributeProto_sparse_tensor(value));
     } else {
       attempt(outline, {name}, fmt::format("constant '{}'", name), [&] {
-        if (value == nullptr) fail("has {} attributes, but must have one value", proto.attribute_size());
-        HostTensor tensor = from_proto(listed_value(proto.attribute(0).name(), *value), file_);
+        if (value == nullptr) fail("has {} attributes, but must have one value", attributes.size());
+        HostTensor tensor = listed_value(name_of(attributes[0]), value);
         outline.graph.constants.push_back({name, tensor.spec});
         outline.readers.emplace_back([held = std::move(tensor)] { return held; });
       });
     }
   }
 
-  void add_node(Outline& outline, const onnx::NodeProto& proto, const Scope& scope, int depth) {
-    const std::string domain = domain_of(proto.domain());
-    Graph::Node node{fmt::format("{}.{}", domain, proto.op_type())};
+  void add_node(Outline& outline, const onnx_NodeProto* proto, const Scope& scope, int depth) {
+    const std::string domain = domain_of(onnx_NodeProto_domain(proto));
+    const std::string op_type = text(onnx_NodeProto_op_type(proto));
+    Graph::Node node{fmt::format("{}.{}", domain, op_type)};
     if (!scope.prefix.empty()) count_inlined(proto, scope);
-    for (const std::string& name : proto.input()) node.inputs.push_back(scope.name(name));
-    for (const std::string& name : proto.output()) node.outputs.push_back(scope.name(name));
-    if (!proto.name().empty()) node.name = scope.prefix + proto.name();
+    for (const upb_StringView name : items(onnx_NodeProto_input, proto))
+      node.inputs.push_back(scope.name(name));
+    for (const upb_StringView name : items(onnx_NodeProto_output, proto))
+      node.outputs.push_back(scope.name(name));
+    if (const upb_StringView name = onnx_NodeProto_name(proto); name.size > 0)
+      node.name = scope.prefix + text(name);
 
-    if (const auto function = functions_.find({domain, proto.op_type(), proto.overload()});
+    if (const auto function = functions_.find({domain, op_type, text(onnx_NodeProto_overload(proto))});
         function != functions_.end()) {
       inline_call(outline, node, proto, scope, function->second, depth + 1);
     } else if (node.op == "ai.onnx.Constant" && node.outputs.size() == 1) {
       add_constant_node(outline, proto, scope);
     } else {
       const std::int64_t opset = opset_of(domain, scope);
-      const std::string label =
-          fmt::format("{} '{}'", proto.op_type(),
-                      node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name);
+      const std::string label = fmt::format(
+          "{} '{}'", op_type, node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name);
       // Outside `attempt`, since a limit that a subgraph passes must stop the reading.
       std::vector<std::pair<std::string, Outline>> subgraphs = read_subgraphs(proto, scope, depth + 1);
       std::vector<Graph::Node> upgraded;
@@ -244,80 +271,100 @@ class OutlineReader {
     return 1;
   }
 
-  std::vector<std::pair<std::string, Outline>> read_subgraphs(const onnx::NodeProto& proto,
-                                                              const Scope& scope, int depth) {
+  std::vector<std::pair<std::string, Outline>> read_subgraphs(const onnx_NodeProto* proto, const Scope& scope,
+                                                              int depth) {
     std::vector<std::pair<std::string, Outline>> subgraphs;
-    for (const AttributeProto& given : proto.attribute()) {
+    for (const auto* given : items(onnx_NodeProto_attribute, proto)) {
       const auto [attribute, home] = scope.resolve(given);
-      if (attribute == nullptr || attribute->type() != AttributeProto::GRAPH) continue;
+      if (attribute == nullptr || !is_graph(attribute)) continue;
       check_depth(depth, proto);
-      subgraphs.emplace_back(given.name(), read_graph(attribute->g(), *home, depth));
+      subgraphs.emplace_back(name_of(given), read_graph(onnx_AttributeProto_g(attribute), *home, depth));
     }
     return subgraphs;
   }
 
-  void read_attributes(Graph::Node& node, const onnx::NodeProto& proto, const Scope& scope) const {
+  void read_attributes(Graph::Node& node, const onnx_NodeProto* proto, const Scope& scope) {
     NameSet seen;
-    for (const AttributeProto& given : proto.attribute()) {
-      if (!seen.insert(given.name()).second) fail("attribute {} is given twice", given.name());
-      const AttributeProto* attribute = scope.resolve(given).attribute;
-      if (attribute == nullptr || attribute->type() == AttributeProto::GRAPH) continue;
-      if (attribute->type() == AttributeProto::TENSOR) {
-        HostTensor tensor = with_context(given.name(), [&] { return from_proto(attribute->t(), file_); });
-        node.tensor_attributes.push_back({given.name(), std::move(tensor.spec), std::move(tensor.data)});
+    for (const auto* given : items(onnx_NodeProto_attribute, proto)) {
+      const std::string name = name_of(given);
+      if (!seen.insert(name).second) fail("attribute {} is given twice", name);
+      const onnx_AttributeProto* attribute = scope.resolve(given).attribute;
+      if (attribute == nullptr || is_graph(attribute)) continue;
+      if (onnx_AttributeProto_type(attribute) == onnx_AttributeProto_TENSOR) {
+        note_storage(onnx_AttributeProto_t(attribute), scope);
+        HostTensor tensor =
+            with_context(name, [&] { return from_proto(onnx_AttributeProto_t(attribute), message_); });
+        node.tensor_attributes.push_back({name, std::move(tensor.spec), std::move(tensor.data)});
       } else {
-        node.attributes[given.name()] = read_attribute(*attribute);
+        node.attributes[name] = read_attribute(attribute);
       }
     }
   }
 
-  using Function = std::pair<const onnx::FunctionProto*, Opsets>;
+  using Function = std::pair<const onnx_FunctionProto*, Opsets>;
 
-  void inline_call(Outline& outline, const Graph::Node& call, const onnx::NodeProto& proto,
-                   const Scope& outer, const Function& callee, int depth) {
-    const onnx::FunctionProto& function = *callee.first;
+  void inline_call(Outline& outline, const Graph::Node& call, const onnx_NodeProto* proto, const Scope& outer,
+                   const Function& callee, int depth) {
+    const onnx_FunctionProto* function = callee.first;
+    const std::string name = text(onnx_FunctionProto_name(function));
+    const auto inputs = items(onnx_FunctionProto_input, function);
+    const auto outputs = items(onnx_FunctionProto_output, function);
+    const auto defaults = items(onnx_FunctionProto_attribute_proto, function);
     check_depth(depth, proto);
-    if (proto.input_size() > function.input_size() || proto.output_size() > function.output_size()) {
-      fail("function '{}' is called with {} inputs and {} outputs, but has {} and {}", function.name(),
-           proto.input_size(), proto.output_size(), function.input_size(), function.output_size());
+    if (call.inputs.size() > inputs.size() || call.outputs.size() > outputs.size()) {
+      fail("function '{}' is called with {} inputs and {} outputs, but has {} and {}", name,
+           call.inputs.size(), call.outputs.size(), inputs.size(), outputs.size());
     }
-    Scope scope{callee.second, fmt::format("{}#{}/", function.name(), ++calls_)};
-    grow(0, scope.prefix.size() + kNameBytes * (function.input_size() + function.attribute_proto_size()));
-    for (const AttributeProto& usual : function.attribute_proto())
-      scope.attributes[usual.name()] = {&usual, &scope};
-    for (const AttributeProto& given : proto.attribute()) {
-      if (const Scope::Bound bound = outer.resolve(given); bound.attribute != nullptr)
-        scope.attributes[given.name()] = bound;
+    Scope scope{callee.second, fmt::format("{}#{}/", name, ++calls_)};
+    grow(0, scope.prefix.size() + kNameBytes * (inputs.size() + defaults.size()));
+    const auto add_attribute = [&](const onnx_AttributeProto* attribute, Scope::Bound bound) {
+      grow(0, onnx_AttributeProto_name(attribute).size);
+      if (bound.attribute != nullptr) scope.attributes[name_of(attribute)] = bound;
+    };
+    for (const auto* usual : defaults) add_attribute(usual, {usual, &scope});
+    for (const auto* given : items(onnx_NodeProto_attribute, proto))
+      add_attribute(given, outer.resolve(given));
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      grow(0, inputs[i].size);
+      scope.arguments[text(inputs[i])] = i < call.inputs.size() ? call.inputs[i] : "";
     }
-    for (int i = 0; i < function.input_size(); ++i)
-      scope.arguments[function.input(i)] = i < proto.input_size() ? call.inputs[i] : "";
     // An output that is also an input, or another output, has a name already.
     std::vector<Graph::Node> copies;
-    for (int i = 0; i < proto.output_size(); ++i) {
+    for (std::size_t i = 0; i < call.outputs.size(); ++i) {
       if (call.outputs[i].empty()) continue;
-      const auto [argument, added] = scope.arguments.emplace(function.output(i), call.outputs[i]);
+      const auto [argument, added] = scope.arguments.emplace(text(outputs[i]), call.outputs[i]);
       if (!added) copies.push_back({"ai.onnx.Identity", {argument->second}, {call.outputs[i]}});
     }
-    for (const onnx::NodeProto& node : function.node()) add_node(outline, node, scope, depth);
+    for (const auto* node : items(onnx_FunctionProto_node, function)) add_node(outline, node, scope, depth);
     std::ranges::move(copies, std::back_inserter(outline.graph.nodes));
   }
 
-  static void check_depth(int depth, const onnx::NodeProto& proto) {
+  static void check_depth(int depth, const onnx_NodeProto* proto) {
     if (depth > kMaxNesting) {
       fail<Unsupported>("'{}' is recursive, or functions and subgraphs nest deeper than the limit of {}",
-                        proto.op_type(), kMaxNesting);
+                        text(onnx_NodeProto_op_type(proto)), kMaxNesting);
     }
   }
 
-  void count_inlined(const onnx::NodeProto& proto, const Scope& scope) {
-    grow(1, proto.ByteSizeLong() + scope.prefix.size());
-    for (const auto* names : {&proto.input(), &proto.output()}) {
-      for (const std::string& name : *names) grow(0, kNameBytes + scope.name(name).size());
+  void count_inlined(const onnx_NodeProto* proto, const Scope& scope) {
+    grow(1, upb_ByteSize(UPB_UPCAST(proto), &onnx__NodeProto_msg_init) + scope.prefix.size());
+    for (const auto names : {items(onnx_NodeProto_input, proto), items(onnx_NodeProto_output, proto)}) {
+      for (const upb_StringView name : names) grow(0, kNameBytes + scope.name(name).size());
     }
-    for (const AttributeProto& given : proto.attribute()) {
-      const AttributeProto* attribute = scope.resolve(given).attribute;
-      if (attribute != nullptr && attribute != &given) grow(0, attribute->ByteSizeLong());
+    for (const auto* given : items(onnx_NodeProto_attribute, proto)) {
+      const onnx_AttributeProto* attribute = scope.resolve(given).attribute;
+      if (attribute != nullptr && attribute != given)
+        grow(0, upb_ByteSize(UPB_UPCAST(attribute), &onnx__AttributeProto_msg_init));
     }
+  }
+
+  void note_storage(const onnx_TensorProto* tensor, const Scope& scope) {
+    for (const auto* entry : items(onnx_TensorProto_external_data, tensor)) {
+      if (text(onnx_StringStringEntryProto_key(entry)) == "location")
+        external_files_.insert(text(onnx_StringStringEntryProto_value(entry)));
+    }
+    const auto left = message_.raw_data.find(tensor);
+    if (!scope.prefix.empty() && left != message_.raw_data.end()) grow(0, left->second.size);
   }
 
   void grow(std::size_t nodes, std::size_t bytes) {
@@ -331,55 +378,41 @@ class OutlineReader {
 
   static constexpr std::size_t kNameBytes = sizeof(std::string);
 
-  const onnx::ModelProto& model_;
-  std::filesystem::path file_;
+  const Message& message_;
+  const onnx_ModelProto* model_;
   Opsets opsets_;
   std::map<std::tuple<std::string, std::string, std::string>, Function> functions_;
+  std::set<std::string> external_files_;
   std::size_t calls_ = 0;
   std::size_t inlined_nodes_ = 0;
   std::size_t inlined_bytes_ = 0;
   std::uint64_t sparse_bytes_ = 0;
 };
 
-/// So that the weights are in memory once, not twice.
-void free_initializers_once_read(Outline& outline, onnx::GraphProto& proto) {
-  std::unordered_map<std::string_view, onnx::TensorProto*> initializers;
-  for (onnx::TensorProto& tensor : *proto.mutable_initializer()) initializers.emplace(tensor.name(), &tensor);
-  for (std::size_t i = 0; i < outline.readers.size(); ++i) {
-    const auto found = initializers.extract(outline.graph.constants[i].name);
-    if (found.empty()) continue;
-    outline.readers[i] = [read = std::move(outline.readers[i]), initializer = found.mapped()] {
-      HostTensor tensor = read();
-      onnx::TensorProto().Swap(initializer);
-      return tensor;
-    };
-  }
-}
-
 }  // namespace
 
-ModelInfo::Value read_declaration(const onnx::ValueInfoProto& info) {
-  const auto& tensor = info.type().tensor_type();
-  ModelInfo::Value declared{info.name(), dtype_of_onnx(tensor.elem_type())};
-  if (!tensor.has_shape()) return declared;
+ModelInfo::Value read_declaration(const onnx_ValueInfoProto* info) {
+  ModelInfo::Value declared{text(onnx_ValueInfoProto_name(info))};
+  const onnx_TypeProto* type = onnx_ValueInfoProto_type(info);
+  if (type == nullptr || !onnx_TypeProto_has_tensor_type(type)) return declared;
+  const onnx_TypeProto_Tensor* tensor = onnx_TypeProto_tensor_type(type);
+  declared.dtype = dtype_of_onnx(onnx_TypeProto_Tensor_elem_type(tensor));
+  if (!onnx_TypeProto_Tensor_has_shape(tensor)) return declared;
   std::vector<Dimension>& shape = declared.shape.emplace();
-  for (const auto& dim : tensor.shape().dim()) {
-    if (dim.has_dim_value() && dim.dim_value() >= 0) {
-      shape.emplace_back(dim.dim_value());
+  for (const auto* dim : items(onnx_TensorShapeProto_dim, onnx_TypeProto_Tensor_shape(tensor))) {
+    const std::int64_t extent = onnx_TensorShapeProto_Dimension_dim_value(dim);
+    const std::string symbol = text(onnx_TensorShapeProto_Dimension_dim_param(dim));
+    if (onnx_TensorShapeProto_Dimension_has_dim_value(dim) && extent >= 0) {
+      shape.emplace_back(extent);
     } else {
       // Some exporters give every open extent one of these names.
-      shape.emplace_back(dim.dim_param() == "?" || dim.dim_param() == "None" ? "" : dim.dim_param());
+      shape.emplace_back(symbol == "?" || symbol == "None" ? "" : symbol);
     }
   }
   return declared;
 }
 
-Outline read_outline(onnx::ModelProto& model, const std::filesystem::path& file) {
-  if (!model.has_graph()) fail("truncated, or not an ONNX model: it has no graph");
-  Outline outline = OutlineReader(model, file).read();
-  free_initializers_once_read(outline, *model.mutable_graph());
-  return outline;
-}
+Outline read_outline(const Message& message) { return OutlineReader(message).read(); }
 
 Graph complete(Outline outline, const OnProgress& on_progress) {
   Graph& graph = outline.graph;
@@ -398,8 +431,10 @@ Graph complete(Outline outline, const OnProgress& on_progress) {
   for (std::size_t i = 0; i < graph.constants.size(); ++i) {
     Graph::Constant& constant = graph.constants[i];
     if (!is_kept(constant)) continue;
-    constant.data = with_context(fmt::format("constant '{}'", constant.name), outline.readers[i]).data;
-    progress.done += constant.data.size();
+    HostTensor tensor = with_context(fmt::format("constant '{}'", constant.name), outline.readers[i]);
+    constant.data = std::move(tensor.data);
+    constant.remote = std::move(tensor.remote);
+    progress.done += constant.spec.bytes();
     if (on_progress) on_progress(progress);
   }
   std::erase_if(graph.constants, std::not_fn(is_kept));

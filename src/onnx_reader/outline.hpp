@@ -1,16 +1,15 @@
 #pragma once
 
-#include <onnx/onnx_pb.h>
-
 #include <wgops/model.hpp>
 
 #include <exception>
 #include <functional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
-#include "core/host_tensor.hpp"
+#include "onnx_reader/message.hpp"
 
 namespace wgops::io {
 
@@ -27,16 +26,16 @@ struct Outline {
   std::vector<std::function<HostTensor()>> readers;  ///< for each constant
   /// Tensors that cannot be read or computed, and why. That matters only if an output needs them.
   std::vector<std::pair<std::string, std::exception_ptr>> unreadable;
+  std::set<std::string> external_files = {};  ///< the locations of its dense tensors
 };
 
-/// Inlines functions and upgrades old opsets. `file` is empty if the model came as bytes. The readers point
-/// into `model`, and free what they have read of it.
-Outline read_outline(onnx::ModelProto& model, const std::filesystem::path& file);
+/// Inlines functions and upgrades old opsets. The readers point into `message`, which is a ModelProto.
+Outline read_outline(const Message& message);
 
 /// The graph with only what its outputs need, and with the constants' data.
 Graph complete(Outline outline, const OnProgress& on_progress = {});
 
 /// As far as it is a tensor of one of our dtypes.
-ModelInfo::Value read_declaration(const onnx::ValueInfoProto& info);
+ModelInfo::Value read_declaration(const onnx_ValueInfoProto* info);
 
 }  // namespace wgops::io

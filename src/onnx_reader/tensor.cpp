@@ -1,71 +1,64 @@
 #include "onnx_reader/tensor.hpp"
 
-#include <google/protobuf/io/zero_copy_stream_impl.h>
-
 #include <algorithm>
-#include <cerrno>
+#include <array>
 #include <charconv>
-#include <fstream>
-#include <limits>
 
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
-#include "onnx_reader/external_data.hpp"
-#include "onnx_reader/tensor_file.hpp"
 
 namespace wgops::io {
 namespace {
 
-namespace fs = std::filesystem;
-using onnx::TensorProto;
-
-std::uint64_t byte_count(const onnx::StringStringEntryProto& entry) {
-  const std::string& text = entry.value();
+std::uint64_t byte_count(const std::string& key, const std::string& digits) {
   std::uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size()) {
-    fail("external data has the {} {:?}, which is no count of bytes", entry.key(), text);
-  }
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  if (error != std::errc{} || end != digits.data() + digits.size())
+    fail("external data has the {} {:?}, which is no count of bytes", key, digits);
   return value;
 }
 
-HostTensor read_external(const TensorProto& proto, const TensorSpec& spec, const fs::path& model) {
-  std::string location;
-  std::uint64_t offset = 0;
-  const std::uint64_t bytes = spec.bytes();
-  for (const auto& entry : proto.external_data()) {
-    if (entry.key() == "location") location = entry.value();
-    if (entry.key() == "offset") offset = byte_count(entry);
-    if (entry.key() == "length" && byte_count(entry) != bytes) {
-      fail("external data has the length {}, but {} takes {} bytes", entry.value(), to_string(spec), bytes);
-    }
-  }
-  const fs::path file = find_external_data(location, model);
-  std::error_code error;
-  const std::uint64_t size = fs::file_size(file, error);
-  if (error || offset > size || bytes > size - offset) {
-    fail("external data {:?} is truncated: {} takes {} bytes from offset {}", location, to_string(spec),
-         bytes, offset);
-  }
-  HostTensor tensor(spec);
-  std::ifstream stream(file, std::ios::binary);
-  stream.seekg(static_cast<std::streamoff>(offset));
-  if (!stream.read(reinterpret_cast<char*>(tensor.data.data()), std::ssize(tensor.data))) {
-    fail("cannot read external data {:?}", location);
-  }
+HostTensor read_stored(const TensorSpec& spec, Storage& storage, const Storage::Location& location,
+                       std::uint64_t offset, Bytes bytes) {
+  HostTensor tensor;
+  tensor.spec = spec;
+  if (bytes == Bytes::may_be_remote && may_be_remote(spec)) tensor.remote = storage.remote(location, offset);
+  if (tensor.remote) return tensor;
+  if (spec.bytes() > tensor.data.max_size()) throw std::bad_alloc();
+  tensor.data.resize(spec.bytes());
+  storage.read(location, offset, tensor.data);
   return tensor;
 }
 
+HostTensor read_external(const onnx_TensorProto* proto, const TensorSpec& spec, Storage& storage,
+                         Bytes bytes) {
+  std::string location;
+  std::uint64_t offset = 0;
+  for (const auto* entry : items(onnx_TensorProto_external_data, proto)) {
+    const std::string key = text(onnx_StringStringEntryProto_key(entry));
+    const std::string value = text(onnx_StringStringEntryProto_value(entry));
+    if (key == "location") location = value;
+    if (key == "offset") offset = byte_count(key, value);
+    if (key == "length" && byte_count(key, value) != spec.bytes())
+      fail("external data has the length {}, but {} takes {} bytes", value, to_string(spec), spec.bytes());
+  }
+  if (const std::uint64_t size = storage.size(location); offset > size || spec.bytes() > size - offset) {
+    fail("external data {:?} is truncated: {} takes {} bytes from offset {}", location, to_string(spec),
+         spec.bytes(), offset);
+  }
+  return read_stored(spec, storage, location, offset, bytes);
+}
+
 /// Narrow elements, 16-bit floats included, lie in the low bits of wider ones. Those of 4 bits come in pairs.
-template <class Field>
-HostTensor from_field(const Field& field, const TensorSpec& given) {
+template <class Number>
+HostTensor from_field(std::span<const Number> field, const TensorSpec& given) {
   const TensorSpec spec = stored_spec(given);
-  if (static_cast<std::uint64_t>(field.size()) != spec.elements()) {
+  if (field.size() != spec.elements()) {
     fail("has {} values, but {} has {} elements", field.size(), to_string(spec), spec.elements());
   }
   HostTensor tensor(spec);
-  for (int i = 0; i < field.size(); ++i) {
+  for (std::size_t i = 0; i < field.size(); ++i) {
     std::uint64_t bits = 0;
     std::memcpy(&bits, &field[i], sizeof(field[i]));
     tensor.set_bits(i, bits);
@@ -74,79 +67,87 @@ HostTensor from_field(const Field& field, const TensorSpec& given) {
   return tensor;
 }
 
-void check_proto_size(std::uint64_t size) {
-  if (size > std::numeric_limits<int>::max())
-    fail<Unsupported>("{} bytes are past protobuf's limit of 2 GiB", size);
-}
-
-TensorSpec checked_spec(std::int32_t type, const google::protobuf::RepeatedField<std::int64_t>& dims) {
+TensorSpec checked_spec(std::int32_t type, std::span<const std::int64_t> dims) {
   TensorSpec spec{onnx_dtype(type), Shape(dims.begin(), dims.end())};
   spec.bytes();
   return spec;
 }
 
+const onnx_TensorProto* values_of(const onnx_SparseTensorProto* proto) {
+  if (!onnx_SparseTensorProto_has_values(proto)) fail("values is missing");
+  return onnx_SparseTensorProto_values(proto);
+}
+
 }  // namespace
-
-void read_proto(const fs::path& path, google::protobuf::MessageLite& message, std::string_view what) {
-  std::error_code error;
-  if (fs::is_directory(path, error)) fail("is a folder, not {}", what);
-  const std::uint64_t size = fs::file_size(path, error);
-  if (!error) check_proto_size(size);
-  std::ifstream stream(path, std::ios::binary);
-  if (!stream) fail("cannot read: {}", std::generic_category().message(errno));
-  constexpr int kBlockBytes = 256 << 10;
-  google::protobuf::io::IstreamInputStream blocks(&stream, kBlockBytes);
-  if (!message.ParseFromZeroCopyStream(&blocks) || !stream.eof()) fail("truncated, or not {}", what);
-}
-
-void parse_proto(std::span<const std::byte> bytes, google::protobuf::MessageLite& message,
-                 std::string_view what) {
-  check_proto_size(bytes.size());
-  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
-    fail("truncated, or not {}", what);
-}
 
 DType onnx_dtype(std::int32_t type) {
   if (const std::optional<DType> dtype = dtype_of_onnx(type)) return *dtype;
-  if (type == TensorProto::UNDEFINED || !TensorProto::DataType_IsValid(type))
-    fail("data_type {} is none of ONNX's", type);
-  fail<Unsupported>("data_type {} has no dtype in wgops", TensorProto::DataType_Name(type));
+  using Named = std::pair<std::int32_t, std::string_view>;
+  static constexpr std::array<Named, 11> kLacking{{
+      {onnx_TensorProto_STRING, "STRING"},
+      {onnx_TensorProto_COMPLEX64, "COMPLEX64"},
+      {onnx_TensorProto_COMPLEX128, "COMPLEX128"},
+      {onnx_TensorProto_FLOAT8E4M3FN, "FLOAT8E4M3FN"},
+      {onnx_TensorProto_FLOAT8E4M3FNUZ, "FLOAT8E4M3FNUZ"},
+      {onnx_TensorProto_FLOAT8E5M2, "FLOAT8E5M2"},
+      {onnx_TensorProto_FLOAT8E5M2FNUZ, "FLOAT8E5M2FNUZ"},
+      {onnx_TensorProto_FLOAT4E2M1, "FLOAT4E2M1"},
+      {onnx_TensorProto_FLOAT8E8M0, "FLOAT8E8M0"},
+      {onnx_TensorProto_UINT2, "UINT2"},
+      {onnx_TensorProto_INT2, "INT2"},
+  }};
+  const auto lacking = std::ranges::find(kLacking, type, &Named::first);
+  if (lacking == kLacking.end()) fail("data_type {} is none of ONNX's", type);
+  fail<Unsupported>("data_type {} has no dtype in wgops", lacking->second);
 }
 
-TensorSpec spec_of(const TensorProto& proto) { return checked_spec(proto.data_type(), proto.dims()); }
-
-TensorSpec spec_of(const onnx::SparseTensorProto& proto) {
-  return checked_spec(proto.values().data_type(), proto.dims());
+TensorSpec spec_of(const onnx_TensorProto* proto) {
+  if (proto == nullptr) fail("the tensor is missing");
+  return checked_spec(onnx_TensorProto_data_type(proto), items(onnx_TensorProto_dims, proto));
 }
 
-HostTensor from_proto(const TensorProto& proto, const fs::path& file) try {
+TensorSpec spec_of(const onnx_SparseTensorProto* proto) {
+  if (proto == nullptr) fail("the tensor is missing");
+  return checked_spec(onnx_TensorProto_data_type(values_of(proto)),
+                      items(onnx_SparseTensorProto_dims, proto));
+}
+
+HostTensor from_proto(const onnx_TensorProto* proto, const Message& message, Bytes bytes) try {
   const TensorSpec spec = spec_of(proto);
-  if (proto.data_location() == TensorProto::EXTERNAL) return read_external(proto, spec, file);
-  if (proto.has_raw_data()) {
-    const auto raw = std::as_bytes(std::span(proto.raw_data()));
-    if (raw.size() != spec.bytes())
-      fail("raw_data has {} bytes, but {} takes {}", raw.size(), to_string(spec), spec.bytes());
-    HostTensor tensor;
-    tensor.spec = spec;
-    tensor.data.assign(raw.begin(), raw.end());
+  if (onnx_TensorProto_data_location(proto) == onnx_TensorProto_EXTERNAL)
+    return read_external(proto, spec, *message.storage, bytes);
+  const auto check_size = [&](std::uint64_t size) {
+    if (size != spec.bytes())
+      fail("raw_data has {} bytes, but {} takes {}", size, to_string(spec), spec.bytes());
+  };
+  if (onnx_TensorProto_has_raw_data(proto)) {
+    const upb_StringView raw = onnx_TensorProto_raw_data(proto);
+    check_size(raw.size);
+    HostTensor tensor(spec);
+    std::ranges::copy(std::as_bytes(std::span(raw.data, raw.size)), tensor.data.begin());
     return tensor;
   }
-  if (spec.dtype == DType::float32) return from_field(proto.float_data(), spec);
-  if (spec.dtype == DType::float64) return from_field(proto.double_data(), spec);
-  if (spec.dtype == DType::int64) return from_field(proto.int64_data(), spec);
+  if (const auto left = message.raw_data.find(proto); left != message.raw_data.end()) {
+    check_size(left->second.size);
+    return read_stored(spec, *message.storage, {}, left->second.offset, bytes);
+  }
+  if (spec.dtype == DType::float32) return from_field(items(onnx_TensorProto_float_data, proto), spec);
+  if (spec.dtype == DType::float64) return from_field(items(onnx_TensorProto_double_data, proto), spec);
+  if (spec.dtype == DType::int64) return from_field(items(onnx_TensorProto_int64_data, proto), spec);
   if (spec.dtype == DType::uint32 || spec.dtype == DType::uint64)
-    return from_field(proto.uint64_data(), spec);
-  return from_field(proto.int32_data(), spec);
+    return from_field(items(onnx_TensorProto_uint64_data, proto), spec);
+  return from_field(items(onnx_TensorProto_int32_data, proto), spec);
 } catch (const std::bad_alloc&) {
   fail<Unsupported>("the tensor does not fit in host memory");
 }
 
-HostTensor from_proto(const onnx::SparseTensorProto& proto, const fs::path& file) try {
-  const HostTensor values = with_context("values", [&] { return from_proto(proto.values(), file); });
+HostTensor from_proto(const onnx_SparseTensorProto* proto, const Message& message) try {
+  const HostTensor values = with_context("values", [&] { return from_proto(values_of(proto), message); });
   const auto count = static_cast<std::int64_t>(values.spec.elements());
   HostTensor dense(spec_of(proto));
   if (count == 0) return dense;
-  const HostTensor indices = with_context("indices", [&] { return from_proto(proto.indices(), file); });
+  const HostTensor indices =
+      with_context("indices", [&] { return from_proto(onnx_SparseTensorProto_indices(proto), message); });
   // Each value has a position in the flat tensor, or an index for each axis.
   const Shape flat{static_cast<std::int64_t>(dense.spec.elements())};
   const Shape& extents = indices.spec.shape == Shape{count} ? flat : dense.spec.shape;
@@ -168,31 +169,6 @@ HostTensor from_proto(const onnx::SparseTensorProto& proto, const fs::path& file
   return dense;
 } catch (const std::bad_alloc&) {
   fail<Unsupported>("the tensor does not fit in host memory");
-}
-
-std::pair<std::string, HostTensor> read_named_tensor_proto(const fs::path& path) {
-  return with_context(path.string(), [&] {
-    TensorProto proto;
-    read_proto(path, proto, "an ONNX tensor");
-    return std::pair(proto.name(), from_proto(proto, path));
-  });
-}
-
-void check_tensor_proto(const TensorSpec& spec) {
-  constexpr std::uint64_t kHeaderBytes = 1 << 16;
-  check_proto_size(spec.bytes() + kHeaderBytes);
-}
-
-std::string tensor_proto_bytes(const std::string& name, const HostTensor& tensor) {
-  TensorProto proto;
-  proto.set_name(name);
-  proto.mutable_dims()->Add(tensor.spec.shape.begin(), tensor.spec.shape.end());
-  for (int type = 0; type <= TensorProto::DataType_MAX; ++type) {
-    if (dtype_of_onnx(type) == tensor.spec.dtype) proto.set_data_type(type);
-  }
-  proto.set_raw_data(tensor.data.data(), tensor.data.size());
-  check_proto_size(proto.ByteSizeLong());
-  return proto.SerializeAsString();
 }
 
 }  // namespace wgops::io

@@ -1,29 +1,21 @@
 #pragma once
 
-#include <onnx/onnx_pb.h>
-
-#include <filesystem>
-#include <span>
-
 #include "core/host_tensor.hpp"
+#include "onnx_reader/message.hpp"
 
 namespace wgops::io {
-
-/// Fills `message` from a file. `what` names the kind of file in errors.
-void read_proto(const std::filesystem::path& path, google::protobuf::MessageLite& message,
-                std::string_view what);
-void parse_proto(std::span<const std::byte> bytes, google::protobuf::MessageLite& message,
-                 std::string_view what);
 
 /// From ONNX's number for an element type.
 DType onnx_dtype(std::int32_t type);
 
 /// Valid, and within the limits.
-TensorSpec spec_of(const onnx::TensorProto& proto);
-TensorSpec spec_of(const onnx::SparseTensorProto& proto);
+TensorSpec spec_of(const onnx_TensorProto* proto);
+TensorSpec spec_of(const onnx_SparseTensorProto* proto);
 
-/// `file` is the one that holds the tensor, beside which external data must lie. Empty: there is none.
-HostTensor from_proto(const onnx::TensorProto& proto, const std::filesystem::path& file);
-HostTensor from_proto(const onnx::SparseTensorProto& proto, const std::filesystem::path& file);
+enum class Bytes { local, may_be_remote };
+
+/// `message` is the one that holds the tensor.
+HostTensor from_proto(const onnx_TensorProto* proto, const Message& message, Bytes bytes = Bytes::local);
+HostTensor from_proto(const onnx_SparseTensorProto* proto, const Message& message);
 
 }  // namespace wgops::io

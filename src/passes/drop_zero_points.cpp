@@ -16,7 +16,7 @@ void drop_zero_points(Network& network) {
       const std::string_view operand = node.op->inputs[i].name;
       const HostTensor* points = editor.constant(node.inputs[i]);
       if (operand.ends_with("zero_point") && operand != "y_zero_point" && points != nullptr &&
-          std::ranges::count(points->data, std::byte{0}) == std::ssize(points->data))
+          !points->remote && std::ranges::count(points->data, std::byte{0}) == std::ssize(points->data))
         node.inputs[i] =
             editor.add_constant(std::make_shared<HostTensor>(TensorSpec{points->spec.dtype, {0}}));
     }

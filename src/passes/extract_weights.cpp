@@ -27,7 +27,7 @@ std::vector<bool> choose_nodes(const Network& network, const std::vector<std::op
   const std::vector<bool> on_host = network.read_on_host();
   // For each tensor of a recipe, the bytes of the constants behind it. A shared one counts more than once.
   std::vector<std::uint64_t> behind(specs.size());
-  for (const auto& [id, tensor] : network.constants) behind[id] = tensor->data.size();
+  for (const auto& [id, tensor] : network.constants) behind[id] = tensor->spec.bytes();
   for (const Node& node : network.nodes) {
     std::uint64_t bytes = 0;
     for (const Id id : node.read_inputs()) bytes = std::min(bytes + behind[id], std::uint64_t{1} << 60);

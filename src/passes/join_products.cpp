@@ -75,7 +75,7 @@ void join_products(Network& network) {
         open.try_emplace({node.inputs[0], matrix->spec.dtype, matrix->spec.shape[0]}, groups.size())
             .first->second;
     if (number == groups.size() || groups[number].members.size() == kMaxJoined ||
-        groups[number].bytes + matrix->data.size() > kMaxJoinedBytes) {
+        groups[number].bytes + matrix->spec.bytes() > kMaxJoinedBytes) {
       number = groups.size();
       groups.emplace_back();
       inputs.push_back(node.inputs[0]);
@@ -83,7 +83,7 @@ void join_products(Network& network) {
     places[node.outputs[0]] = {number, groups[number].members.size()};
     groups[number].members.push_back({node.inputs[1], node.outputs[0]});
     groups[number].labels.push_back(node.label);
-    groups[number].bytes += matrix->data.size();
+    groups[number].bytes += matrix->spec.bytes();
   });
 
   Editor::rewrite(network, [&](Editor& editor, Node& node) {

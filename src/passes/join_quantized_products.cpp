@@ -29,7 +29,7 @@ std::string joining_key(const Editor& editor, const Node& node) {
   for (std::size_t i = 1; i < node.inputs.size(); ++i) {
     const HostTensor* operand = editor.constant(node.inputs[i]);
     if (operand == nullptr || columns <= 0 || operand->spec.elements() % columns != 0 ||
-        (!operand->data.empty() && (i == kGroupIndices || editor.readers(node.inputs[i]) > 1)))
+        (operand->spec.elements() > 0 && (i == kGroupIndices || editor.readers(node.inputs[i]) > 1)))
       return "";
     key += fmt::format(" {} {}", dtype_name(operand->spec.dtype), operand->spec.elements() / columns);
   }
@@ -40,7 +40,7 @@ std::string joining_key(const Editor& editor, const Node& node) {
 std::vector<Id> add_joined_product(Editor& editor, const std::vector<Node>& members) {
   std::vector<Id> inputs = members[0].inputs;
   for (std::size_t i = 1; i < inputs.size(); ++i) {
-    if (editor.constant(inputs[i])->data.empty()) continue;
+    if (editor.constant(inputs[i])->spec.elements() == 0) continue;
     std::vector<Id> lists(members.size());
     std::ranges::transform(members, lists.begin(), [&](const Node& member) {
       return editor.add("Reshape", {member.inputs[i]}, {{"shape", Ints{-1}}});
@@ -69,7 +69,7 @@ void join_quantized_products(Network& network) {
     const std::string key = node.op->name() == "MatMulNBits" ? joining_key(editor, node) : "";
     if (key.empty()) return;
     QuantizedGroup& group = groups[key];
-    const std::uint64_t bytes = editor.constant(node.inputs[1])->data.size();
+    const std::uint64_t bytes = editor.constant(node.inputs[1])->spec.bytes();
     if (group.bytes + bytes > kMaxJoinedLevelBytes) return;
     places[node.outputs[0]] = {&group, group.members.size()};
     group.members.push_back(node);

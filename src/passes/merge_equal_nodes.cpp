@@ -23,7 +23,7 @@ void merge_equal_nodes(Network& network) {
   Editor::rewrite(network, [&](Editor& editor, Node& node) {
     const auto merge_constant = [&](Id& id) {
       const HostTensor* tensor = editor.constant(id);
-      if (tensor == nullptr || tensor->data.size() > kMaxMergedBytes) return;
+      if (tensor == nullptr || tensor->spec.bytes() > kMaxMergedBytes) return;
       id = constants.try_emplace({tensor->spec.dtype, tensor->spec.shape, tensor->data}, id).first->second;
     };
     for (Id& id : node.inputs) merge_constant(id);

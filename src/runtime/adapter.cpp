@@ -125,9 +125,9 @@ Adapter choose_adapter(std::string_view wanted) {
     if (may_be_name && std::ranges::search(adapter.info.name, wanted, {}, lower, lower)) {
       return std::move(adapter);
     }
-    names.push_back(fmt::format("{}: {}", names.size(), adapter.info.name));
+    names.push_back(fmt::format("{} for {}", names.size(), adapter.info.name));
   }
-  fail("no adapter matches '{}'; there are {}", wanted, fmt::join(names, ", "));
+  fail("no adapter matches '{}'. Give part of a name, or a number: {}", wanted, fmt::join(names, "; "));
 }
 
 Owned<WGPUDevice> request_device(const Adapter& adapter, const DeviceOptions& options, Health& health) {
@@ -188,8 +188,7 @@ std::unique_ptr<Gpu> make_gpu(Owned<WGPUDevice> device, AdapterInfo info, std::s
 
 kernels::Features features_of(const AdapterInfo& adapter) {
   const auto has = [&](std::string_view name) { return std::ranges::count(adapter.features, name) > 0; };
-  // Packed dot products are a part of the language that wgpu-native always has.
-  return {.shader_f16 = has("shader-f16"), .subgroups = has("subgroups"), .packed_dot_products = true};
+  return {.shader_f16 = has("shader-f16"), .subgroups = has("subgroups")};
 }
 
 std::unique_ptr<Gpu> open_gpu(const DeviceOptions& options) {

@@ -1,9 +1,7 @@
 #include "runtime/batch.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <numeric>
-#include <thread>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -138,7 +136,6 @@ void Batch::throttle() {
   };
   // Polling rather than waiting, because a wait would also drain the batches that keep the GPU busy.
   while (too_far_ahead()) {
-    std::this_thread::sleep_for(std::chrono::microseconds(100));
     gpu_.guarded("wait for the GPU", [&] { native::poll(gpu_.device()); });
   }
 }

@@ -42,6 +42,7 @@ class Bindings {
                                            const Operands& operands);
   /// Drops the bind groups that would keep the buffer alive.
   void forget(const Buffer& buffer);
+  void forget_all() { cache_.clear(); }
   void forget_network(std::uint64_t serial) {
     cache_.erase_if([&](const BoundProgram& bound) { return bound.program->network == serial; });
   }

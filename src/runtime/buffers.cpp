@@ -114,13 +114,18 @@ void Buffers::reset_peak() {
   peak_bytes_ = held_bytes_;
 }
 
+void Buffers::distrust() {
+  while (!pool_.empty()) release_oldest();
+  last_distrusted_id_ = last_id_;
+}
+
 std::shared_ptr<Buffer> Buffers::lend(std::unique_ptr<Buffer> buffer) {
   return {buffer.release(), [this](Buffer* returned) { take_back(std::unique_ptr<Buffer>(returned)); }};
 }
 
 void Buffers::take_back(std::unique_ptr<Buffer> buffer) {
   const std::scoped_lock lock(mutex_);
-  if (buffer->reusable) {
+  if (buffer->reusable && trusts(*buffer)) {
     pooled_bytes_ += buffer->size;
     pool_.push_back(std::move(buffer));
     while (pool_.size() > kMaxPooledBuffers || pooled_bytes_ > kMaxPooledBytes) release_oldest();

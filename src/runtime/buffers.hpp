@@ -73,6 +73,10 @@ class Buffers {
   /// Empties the pool first.
   void reset_peak();
 
+  /// A browser tells of a failed allocation only later. From now on no buffer so far is used anew.
+  void distrust();
+  bool trusts(const Buffer& buffer) const { return buffer.id > last_distrusted_id_; }
+
   std::size_t pooled_buffers() const { return pool_.size(); }
   std::uint64_t pooled_bytes() const { return pooled_bytes_; }
 
@@ -93,6 +97,7 @@ class Buffers {
   std::uint64_t held_bytes_ = 0;
   std::uint64_t peak_bytes_ = 0;
   std::uint64_t last_id_ = 0;
+  std::uint64_t last_distrusted_id_ = 0;
   std::uint64_t segment_bytes_ = kSegmentBytes;
 };
 

@@ -12,6 +12,7 @@
 #include "runtime/call_key.hpp"
 #include "runtime/context.hpp"
 #include "runtime/hooks.hpp"
+#include "runtime/native.hpp"
 #include "runtime/segmented.hpp"
 
 namespace wgops::runtime {
@@ -209,42 +210,64 @@ void hand_over(const BoundCall& call) {
   for (const auto& buffer : call.operands.buffers) buffer->reusable = false;
 }
 
-/// Gives a lone operator the count or the random key that it lacks. Returns whether it lacked one.
-bool complete_call(const Device& device, const Callee& callee, const CallOptions& options,
-                   const std::vector<Tensor>& inputs, const Attributes& attributes,
-                   std::pair<std::vector<Tensor>, Attributes>& completed) {
-  const ops::Operator* op = callee.model ? nullptr : ops::find_operator(callee.op);
-  const bool lacks_count =
-      op != nullptr && op->counts && !attributes.contains("count") && options.outputs.empty();
-  const bool lacks_key =
-      op != nullptr && op->draws && !attributes.contains("seed") && inputs.size() + 1 == op->inputs.size();
-  if (!lacks_count && !lacks_key) return false;
-  completed = {inputs, attributes};
-  if (lacks_key) {
-    const std::uint32_t key = std::random_device()();
-    completed.first.push_back(device.upload(std::span(&key, 1), {}));
-    return true;
-  }
+/// Null for a model, or for an unknown name.
+const ops::Operator* lone_operator(const Callee& callee) {
+  return callee.model ? nullptr : ops::find_operator(callee.op);
+}
+
+/// With the random key that a lone operator lacks. Nothing if it lacks none.
+std::optional<std::vector<Tensor>> with_key(const Device& device, const Callee& callee,
+                                            const std::vector<Tensor>& inputs, const Attributes& attributes) {
+  const ops::Operator* op = lone_operator(callee);
+  if (op == nullptr || !op->draws || attributes.contains("seed") || inputs.size() + 1 != op->inputs.size())
+    return {};
+  const std::uint32_t key = std::random_device()();
+  std::vector<Tensor> all = inputs;
+  all.push_back(device.upload(std::span(&key, 1), {}));
+  return all;
+}
+
+/// With the count that a lone operator's shapes depend on.
+Task<Attributes> with_count(const Device& device, const Callee& callee, const std::vector<Tensor>& inputs,
+                            Attributes attributes) {
   Attributes counting = attributes;
   counting.erase("num_outputs");
   counting["count"] = ops::kOnlyCount;
-  completed.second["count"] = call(device, callee, inputs, counting, {})[0].download<std::int64_t>()[0];
-  return true;
+  const Tensor counted = call(device, callee, inputs, counting, {})[0];
+  std::int64_t count = 0;
+  co_await native::read(counted, std::as_writable_bytes(std::span(&count, 1)));
+  attributes["count"] = count;
+  co_return attributes;
 }
 
 }  // namespace
+
+bool reads_back(const Callee& callee, const Attributes& attributes, const CallOptions& options) {
+  const ops::Operator* op = lone_operator(callee);
+  return callee.is_segmented() ||
+         (op != nullptr && op->counts && !attributes.contains("count") && options.outputs.empty());
+}
+
+Task<std::vector<Tensor>> start_call(const Device& device, const Callee& callee,
+                                     const std::vector<Tensor>& inputs, const Attributes& attributes,
+                                     const CallOptions& options) {
+  if (!reads_back(callee, attributes, options)) co_return call(device, callee, inputs, attributes, options);
+  if (callee.is_segmented()) {
+    check_device(*Access::context(device), {callee, inputs, attributes, options, Shaders::general});
+    co_return co_await callee.model->segmented->run(*callee.model, inputs, attributes, options);
+  }
+  const Attributes counted = co_await with_count(device, callee, inputs, attributes);
+  co_return call(device, callee, inputs, counted, options);
+}
 
 std::vector<Tensor> call(const Device& device, const Callee& callee, const std::vector<Tensor>& inputs,
                          const Attributes& attributes, const CallOptions& options) {
   const std::shared_ptr<Context>& context = Access::context(device);
   const std::scoped_lock lock(context->mutex);
-  if (callee.is_segmented()) {
-    check_device(*context, {callee, inputs, attributes, options, Shaders::general});
-    return callee.model->segmented->run(*callee.model, inputs, attributes, options);
-  }
-  if (std::pair<std::vector<Tensor>, Attributes> more;
-      complete_call(device, callee, options, inputs, attributes, more))
-    return call(device, callee, more.first, more.second, options);
+  if (reads_back(callee, attributes, options))
+    return start_call(device, callee, inputs, attributes, options).get();
+  if (const auto keyed = with_key(device, callee, inputs, attributes))
+    return call(device, callee, *keyed, attributes, options);
   BoundCall bound = bind_call(context, {callee, inputs, attributes, options, Shaders::general});
   add_to_batch(bound);
   return std::move(bound.outputs);
@@ -262,9 +285,11 @@ Prepared prepare(const Device& device, const Callee& callee, const std::vector<T
                                call(device, {.model = model}, inputs, attributes, own);
                              }});
   }
-  if (std::pair<std::vector<Tensor>, Attributes> more;
-      complete_call(device, callee, options, inputs, attributes, more))
-    return prepare(device, callee, more.first, more.second, options, shaders);
+  if (reads_back(callee, attributes, options))
+    return prepare(device, callee, inputs, with_count(device, callee, inputs, attributes).get(), options,
+                   shaders);
+  if (const auto keyed = with_key(device, callee, inputs, attributes))
+    return prepare(device, callee, *keyed, attributes, options, shaders);
   return Access::prepared(bind_call(context, {callee, inputs, attributes, options, shaders}));
 }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/task.hpp"
 #include "runtime/loaded_network.hpp"
 
 namespace wgops::runtime {
@@ -24,6 +25,12 @@ struct Callee {
 
 std::vector<Tensor> call(const Device& device, const Callee& callee, const std::vector<Tensor>& inputs,
                          const Attributes& attributes, const CallOptions& options);
+/// The same as a task, since some calls read values back on their way. The arguments must outlast it.
+Task<std::vector<Tensor>> start_call(const Device& device, const Callee& callee,
+                                     const std::vector<Tensor>& inputs, const Attributes& attributes,
+                                     const CallOptions& options);
+/// Whether a call does that.
+bool reads_back(const Callee& callee, const Attributes& attributes, const CallOptions& options);
 Prepared prepare(const Device& device, const Callee& callee, const std::vector<Tensor>& inputs,
                  const Attributes& attributes, const CallOptions& options, Shaders shaders);
 

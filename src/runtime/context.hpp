@@ -16,7 +16,14 @@
 #include "runtime/gpu.hpp"
 #include "runtime/programs.hpp"
 
+namespace wgops {
+class Generator;
+struct Sampling;
+}  // namespace wgops
+
 namespace wgops::runtime {
+
+struct Callee;
 
 /// The state behind a Device. Every entry point holds `mutex` while it uses the rest.
 struct Context {
@@ -65,6 +72,14 @@ struct Access {
   static const std::shared_ptr<Context>& context(const Device& device) { return device.context_; }
   static const TensorState& state(const Tensor& tensor) { return *tensor.state_; }
   static const BoundCall& call(const Prepared& prepared) { return *prepared.call_; }
+
+  /// What `Model::run` calls, and with which tensors. The host's defaults are added to `host_values`.
+  static const Callee& callee(const Model& model);
+  static std::vector<Tensor> sort_inputs(const Model& model, const NamedTensors& inputs,
+                                         Attributes& host_values);
+  /// `Generator::next` and `logits`, up to where they would read back.
+  static Tensor pick(Generator& generator, const Sampling& sampling);
+  static Tensor logits(Generator& generator);
 
   static Device device(std::shared_ptr<Context> context) { return Device(std::move(context)); }
   static Tensor tensor(TensorState state) { return Tensor(std::make_shared<TensorState>(std::move(state))); }

@@ -9,6 +9,7 @@
 #include "runtime/call.hpp"
 #include "runtime/context.hpp"
 #include "runtime/segmented.hpp"
+#include "runtime/transfer.hpp"
 
 namespace wgops::runtime {
 namespace {
@@ -35,6 +36,7 @@ LoadedNetwork::~LoadedNetwork() {
 const std::shared_ptr<Buffer>& LoadedNetwork::temporary(std::size_t index, std::uint64_t bytes) const {
   workspace_.resize(std::max(workspace_.size(), index + 1));
   std::shared_ptr<Buffer>& buffer = workspace_[index];
+  if (buffer && !Access::context(device)->buffers.trusts(*buffer)) buffer.reset();
   if (buffer && buffer->size >= bytes) return buffer;
   // A buffer that grows makes every plan bind anew, so one that has grown once gets room to spare.
   const std::uint64_t roomy = buffer ? std::min(2 * buffer->size, buffer->size + kMaxSpareBytes) : 0;
@@ -86,7 +88,10 @@ std::shared_ptr<const LoadedNetwork> load_network(const Device& device, graph::N
     report();
   }
   for (std::shared_ptr<const HostTensor>& tensor : packed.copied) {
-    next_weight().write(std::exchange(tensor, nullptr)->data);
+    {
+      const std::scoped_lock lock(context->mutex);
+      write_tensor(*context, *Access::state(next_weight()).buffer, *std::exchange(tensor, nullptr));
+    }
     report();
   }
   loaded->weights = std::move(weights);

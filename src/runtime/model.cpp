@@ -11,6 +11,7 @@
 #include "ops/host_operand.hpp"
 #include "runtime/call.hpp"
 #include "runtime/context.hpp"
+#include "runtime/transfer.hpp"
 
 namespace wgops {
 namespace {
@@ -21,7 +22,7 @@ bool suits_declaration(const Graph::Constant& constant, const Graph::Input& inpu
   };
   const std::uint64_t bytes =
       with_context(fmt::format("constant '{}'", constant.name), [&] { return constant.spec.bytes(); });
-  return constant.data.size() == bytes && constant.spec.dtype == input.dtype &&
+  return (constant.remote || constant.data.size() == bytes) && constant.spec.dtype == input.dtype &&
          (!input.shape || std::ranges::equal(*input.shape, constant.spec.shape, suits));
 }
 
@@ -41,6 +42,7 @@ std::unordered_map<std::string, HostTensor> take_defaults(Graph& graph) {
     HostTensor& tensor = defaults[constant.name];
     tensor.spec = std::move(constant.spec);
     tensor.data = std::move(constant.data);
+    tensor.remote = std::move(constant.remote);
   }
   graph.constants = std::move(rest);
   return defaults;
@@ -91,7 +93,7 @@ struct Model::State {
       graph::check_host_input(input, tensor.spec);
       host_defaults.emplace(input.name, host_value(tensor));
     } else {
-      device_defaults.emplace(input.name, device.upload(tensor.data, tensor.spec));
+      device_defaults.emplace(input.name, runtime::upload(device, tensor));
     }
   }
 
@@ -163,6 +165,13 @@ struct Model::State {
 
 Model::Model(const Device& device, Graph graph, const ModelOptions& options)
     : state_(std::make_shared<const State>(device, std::move(graph), options)) {}
+
+const runtime::Callee& runtime::Access::callee(const Model& model) { return model.state_->callee; }
+
+std::vector<Tensor> runtime::Access::sort_inputs(const Model& model, const NamedTensors& inputs,
+                                                 Attributes& host_values) {
+  return model.state_->sort_inputs(inputs, host_values);
+}
 
 const ModelInfo& Model::info() const { return state_->info; }
 const std::vector<Graph::Input>& Model::inputs() const { return state_->inputs; }

@@ -2,6 +2,9 @@
 
 #include <wgpu.h>
 
+#include <chrono>
+#include <thread>
+
 namespace wgops::runtime::native {
 namespace {
 
@@ -24,9 +27,17 @@ std::vector<Owned<WGPUAdapter>> enumerate_adapters() {
   return {adapters.begin(), adapters.end()};
 }
 
-void poll(WGPUDevice device) { wgpuDevicePoll(device, 0, nullptr); }
+void poll(WGPUDevice device) {
+  std::this_thread::sleep_for(std::chrono::microseconds(100));
+  wgpuDevicePoll(device, 0, nullptr);
+}
 
 void wait(WGPUDevice device) { wgpuDevicePoll(device, 1, nullptr); }
+
+Task<> read(Tensor tensor, std::span<std::byte> bytes) {
+  tensor.read(bytes);
+  co_return {};
+}
 
 WGPUFeatureName subgroups_feature() { return static_cast<WGPUFeatureName>(WGPUNativeFeature_Subgroup); }
 

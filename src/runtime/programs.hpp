@@ -59,6 +59,11 @@ class Programs {
                                                              const OnProgress& on_progress);
   /// For when equal requests would now be planned differently.
   void forget_plans() { programs_.clear(); }
+  /// Those too, and the buffers of their parameters.
+  void forget_buffers() {
+    programs_.clear();
+    constants_.clear();
+  }
   void forget_network(std::uint64_t serial) {
     programs_.erase_if([&](const Program& program) { return program.network == serial; });
   }

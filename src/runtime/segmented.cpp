@@ -9,55 +9,10 @@
 #include "core/shape.hpp"
 #include "ops/common.hpp"
 #include "ops/host_operand.hpp"
+#include "runtime/datum.hpp"
 
 namespace wgops::runtime {
 namespace {
-
-/// A tensor between two segments: on the device, on the host, or both. Copies share what either has fetched.
-class Datum {
- public:
-  explicit Datum(Tensor tensor) : state_(std::make_shared<State>(State{std::move(tensor), nullptr})) {}
-  explicit Datum(std::shared_ptr<const HostTensor> values)
-      : state_(std::make_shared<State>(State{{}, std::move(values)})) {}
-
-  static Datum scalar(DType dtype, std::uint64_t bits) {
-    const auto values = std::make_shared<HostTensor>(TensorSpec{dtype});
-    values->set_bits(0, bits);
-    return Datum(values);
-  }
-
-  const TensorSpec& spec() const { return state_->values ? state_->values->spec : state_->tensor->spec(); }
-
-  const Tensor& on(const Device& device) const {
-    if (!state_->tensor) state_->tensor = device.upload(state_->values->data, spec());
-    return *state_->tensor;
-  }
-
-  /// Waits for the GPU, unless the host has them.
-  const HostTensor& values() const {
-    if (!state_->values) {
-      const auto values = std::make_shared<HostTensor>(spec());
-      state_->tensor->read(values->data);
-      state_->values = values;
-    }
-    return *state_->values;
-  }
-
-  std::int64_t number(std::string_view name) const {
-    if (spec().elements() != 1 || is_float(spec().dtype))
-      fail("{} is {}, but must be one integer or bool", name, to_string(spec()));
-    return static_cast<std::int64_t>(whole_value(spec().dtype, values().bits(0)));
-  }
-
-  bool given() const { return spec().shape != Shape{0}; }
-
- private:
-  struct State {
-    std::optional<Tensor> tensor;
-    std::shared_ptr<const HostTensor> values;
-  };
-  std::shared_ptr<State> state_;
-};
 
 using Data = std::vector<Datum>;
 
@@ -84,7 +39,7 @@ class Segmented::Run {
         options_{.kernel = {.tunables = kernel.tunables}},
         parts_(parts) {}
 
-  Data graph(const Segmented& model, const Data& inputs) {
+  Task<Data> graph(const Segmented& model, const Data& inputs) {
     std::unordered_map<graph::Id, Datum> data;
     for (std::size_t i = 0; i < inputs.size(); ++i) data.emplace(model.inputs_[i], inputs[i]);
     for (const auto& [id, values] : model.constants_) data.emplace(id, values);
@@ -96,18 +51,19 @@ class Segmented::Run {
     };
     for (const Step& step : model.steps_) {
       const graph::Segment& segment = step.segment;
+      const Data given = fetch(segment.inputs);
+      Task<Data> task = segment.control ? control(step, given) : network(step, given);
+      co_await task.finished();
       const Data results =
-          segment.control
-              ? with_context(segment.control->label, [&] { return control(step, fetch(segment.inputs)); })
-              : network(step, fetch(segment.inputs));
+          segment.control ? with_context(segment.control->label, [&] { return task.get(); }) : task.get();
       for (std::size_t i = 0; i < segment.outputs.size(); ++i) data.emplace(segment.outputs[i], results[i]);
       for (const graph::Id id : segment.last_used) data.erase(id);
     }
-    return fetch(model.outputs_);
+    co_return fetch(model.outputs_);
   }
 
  private:
-  Data network(const Step& step, const Data& inputs) {
+  Task<Data> network(const Step& step, const Data& inputs) {
     std::vector<Tensor> tensors;
     Attributes values;
     for (const graph::Input& input : step.network->network.inputs) {
@@ -115,49 +71,56 @@ class Segmented::Run {
       tensors.push_back(datum.on(device_));
       if (!input.on_host) continue;
       graph::check_host_input(input, datum.spec());
-      values.emplace(input.value_name(), ops::to_attribute(datum.values()));
+      const HostTensor* known = co_await datum.values();
+      values.emplace(input.value_name(), ops::to_attribute(*known));
     }
     const Prepared call =
         prepare(device_, {.model = step.network}, tensors, values, options_, Shaders::general);
     call.run();
     if (parts_ != nullptr) parts_->push_back({call, &step.network->network});
-    return {call.outputs().begin(), call.outputs().end()};
+    co_return Data(call.outputs().begin(), call.outputs().end());
   }
 
-  Data control(const Step& step, Data inputs) {
+  Task<Data> control(const Step& step, Data inputs) {
     const graph::Node& node = *step.segment.control;
     const std::string_view name = node.op->name();
-    if (name == "Read") return inputs;
-    if (name == "Key") return {Datum::scalar(DType::uint32, std::random_device()())};
+    if (name == "Read") co_return inputs;
+    if (name == "Key") co_return Data(1, Datum::scalar(DType::uint32, std::random_device()()));
     const Data captured(inputs.end() - static_cast<std::ptrdiff_t>(node.captures), inputs.end());
     inputs.erase(inputs.end() - std::ssize(captured), inputs.end());
-    if (name == "If") return graph(step.bodies[inputs[0].number("cond") != 0 ? 0 : 1], captured);
-    return name == "Loop" ? loop(step, inputs, captured) : scan(step, inputs, captured);
+    if (name == "Loop") co_return co_await loop(step, inputs, captured);
+    if (name == "Scan") co_return co_await scan(step, inputs, captured);
+    const std::int64_t condition = co_await inputs[0].number("cond");
+    co_return co_await graph(step.bodies[condition != 0 ? 0 : 1], captured);
   }
 
-  Data loop(const Step& step, const Data& inputs, const Data& captured) {
+  Task<Data> loop(const Step& step, const Data& inputs, const Data& captured) {
     const graph::Node& node = *step.segment.control;
-    const std::int64_t most =
-        inputs[0].given() ? inputs[0].number("M") : std::numeric_limits<std::int64_t>::max();
+    std::int64_t most = std::numeric_limits<std::int64_t>::max();
+    if (inputs[0].given()) most = co_await inputs[0].number("M");
     // The condition, and then the states.
     Data carried(inputs.begin() + 1, inputs.end());
     const bool asks = carried[0].given() || !inputs[0].given();
     if (!carried[0].given()) carried[0] = Datum::scalar(DType::boolean, 1);
     std::vector<Data> stacks(step.bodies[0].outputs_.size() - carried.size());
-    for (std::int64_t trip = 0; trip < most && (!asks || carried[0].number("cond") != 0); ++trip) {
+    for (std::int64_t trip = 0; trip < most; ++trip) {
+      if (asks) {
+        const std::int64_t condition = co_await carried[0].number("cond");
+        if (condition == 0) break;
+      }
       if (++trips_ > max_loop_trips_)
         fail<Unsupported>("it takes the run past the limit of {} trips, which max_loop_trips raises",
                           max_loop_trips_);
-      next_trip(step, joined(joined({Datum::scalar(DType::int64, trip)}, carried), captured), carried,
-                stacks);
+      const Data arguments = joined(joined({Datum::scalar(DType::int64, trip)}, carried), captured);
+      next_trip(co_await graph(step.bodies[0], arguments), carried, stacks);
     }
     Data results(carried.begin() + 1, carried.end());
     for (std::size_t i = 0; i < stacks.size(); ++i)
       results.push_back(stacked(stacks[i], 0, node.bodies[0].declared[carried.size() + i]));
-    return results;
+    co_return results;
   }
 
-  Data scan(const Step& step, const Data& inputs, const Data& captured) {
+  Task<Data> scan(const Step& step, const Data& inputs, const Data& captured) {
     const graph::Node& node = *step.segment.control;
     const std::span sliced = std::span(inputs).last(get_int(node.attributes, "num_scan_inputs").value());
     Data states(inputs.begin(), inputs.end() - std::ssize(sliced));
@@ -179,7 +142,8 @@ class Segmented::Run {
         arguments.emplace_back(
             device_.call("Gather", {sliced[i].on(device_), index.on(device_)}, {{"axis", axes[i]}})[0]);
       }
-      next_trip(step, joined(arguments, captured), states, stacks);
+      arguments = joined(std::move(arguments), captured);
+      next_trip(co_await graph(step.bodies[0], arguments), states, stacks);
     }
     axes = scan_list(node, "scan_output_axes", stacks.size());
     const Ints reversed = scan_list(node, "scan_output_directions", stacks.size());
@@ -188,11 +152,10 @@ class Segmented::Run {
       if (reversed[i] != 0) std::ranges::reverse(stacks[i]);
       results.push_back(stacked(stacks[i], axes[i], node.bodies[0].declared[states.size() + i]));
     }
-    return results;
+    co_return results;
   }
 
-  void next_trip(const Step& step, const Data& arguments, Data& carried, std::vector<Data>& stacks) {
-    const Data results = graph(step.bodies[0], arguments);
+  static void next_trip(const Data& results, Data& carried, std::vector<Data>& stacks) {
     std::copy_n(results.begin(), carried.size(), carried.begin());
     for (std::size_t i = 0; i < stacks.size(); ++i) stacks[i].push_back(results[carried.size() + i]);
   }
@@ -247,9 +210,9 @@ Segmented::Segmented(const Device& device, const graph::Network& network, const 
   }
 }
 
-std::vector<Tensor> Segmented::run(const LoadedNetwork& whole, const std::vector<Tensor>& inputs,
-                                   const Attributes& host_values, const CallOptions& options,
-                                   std::vector<Part>* parts) const {
+Task<std::vector<Tensor>> Segmented::run(const LoadedNetwork& whole, const std::vector<Tensor>& inputs,
+                                         const Attributes& host_values, const CallOptions& options,
+                                         std::vector<Part>* parts) const {
   const graph::Network& network = whole.network;
   if (!options.outputs.empty() && options.outputs.size() != outputs_.size())
     fail("got {} outputs, but the model has {}", options.outputs.size(), network.output_names());
@@ -261,7 +224,8 @@ std::vector<Tensor> Segmented::run(const LoadedNetwork& whole, const std::vector
   for (const graph::Input& input : network.inputs)
     data.push_back(input.on_host ? Datum(given[input.id].data) : Datum(*next++));
 
-  const Data results = Run(whole.device, max_loop_trips_, options.kernel, parts).graph(*this, data);
+  Run run(whole.device, max_loop_trips_, options.kernel, parts);
+  const Data results = co_await run.graph(*this, data);
   std::vector<Tensor> outputs;
   for (const Datum& result : results) {
     const std::size_t i = outputs.size();
@@ -273,7 +237,7 @@ std::vector<Tensor> Segmented::run(const LoadedNetwork& whole, const std::vector
   // Copied, since a result may be an input, or another result.
   for (std::size_t i = 0; i < outputs.size(); ++i)
     whole.device.call("Identity", {results[i].on(whole.device)}, {}, {.outputs = {outputs[i]}});
-  return outputs;
+  co_return outputs;
 }
 
 }  // namespace wgops::runtime

@@ -18,10 +18,10 @@ class Segmented {
             std::uint64_t max_loop_trips);
 
   /// As `call` of `whole`, the network that this was made from. With `parts`, each segment that runs is added
-  /// there.
-  std::vector<Tensor> run(const LoadedNetwork& whole, const std::vector<Tensor>& inputs,
-                          const Attributes& host_values, const CallOptions& options,
-                          std::vector<Part>* parts = nullptr) const;
+  /// there. The arguments must outlast the task.
+  Task<std::vector<Tensor>> run(const LoadedNetwork& whole, const std::vector<Tensor>& inputs,
+                                const Attributes& host_values, const CallOptions& options,
+                                std::vector<Part>* parts = nullptr) const;
 
  private:
   class Run;

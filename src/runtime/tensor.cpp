@@ -7,7 +7,6 @@
 #include "core/fail.hpp"
 #include "core/shape.hpp"
 #include "runtime/context.hpp"
-#include "runtime/hooks.hpp"
 #include "runtime/transfer.hpp"
 
 namespace wgops {
@@ -64,7 +63,8 @@ void Tensor::write(std::span<const std::byte> bytes) const {
     runtime::write_words(context, buffer, offset() + whole, word);
   } else {
     const TensorSpec last_bytes{DType::uint8, {std::ssize(tail)}};
-    copy_elements(device().upload(tail, last_bytes), {runtime::slice(*this, last_bytes, whole)});
+    copy_elements(device().upload(tail, last_bytes),
+                  {runtime::Access::tensor({state_->context, state_->buffer, last_bytes, offset() + whole})});
   }
 }
 

@@ -88,8 +88,9 @@ TEST_CASE("random graphs agree with the reference, fused and unfused") {
   std::size_t unfused_stages = 0;
   for (std::int64_t round = 0; round < 2 * setting("WGOPS_ROUNDS", 24); ++round) {
     Random random(setting("WGOPS_SEED", 1) * 1000003 + round);
-    const std::size_t device = random.pick({0, 0, 1, 1, 2, 3});
+    std::size_t device = random.pick({0, 0, 1, 1, 2, 3});
     const cases::Case test = random_graph(random, random.between(2, 8), elements_for(device, random));
+    if (device >= 2 && !fits_bindings(test, 2048)) device = 1;
     CAPTURE(round, device);
     const kernels::Plan plan = plan_for(devices[device], test);
     harness::TestSettings settings = random_settings(device, random);
@@ -98,8 +99,9 @@ TEST_CASE("random graphs agree with the reference, fused and unfused") {
     const KernelChoice unfused{.tunables = {{"FUSE", 0}}};
     check_case(devices[device], test, {unfused, true});
     if (round % 4 == 0) check_bounds(test, plan);
-    // Each long sum takes a kernel either way.
-    if (test.has_sums()) continue;
+    // A long sum takes a kernel either way, and so do the parts of a decomposed operator.
+    const auto is_decomposed = [](const graph::Node& node) { return node.op->decompose != nullptr; };
+    if (test.has_sums() || std::ranges::any_of(test.network->nodes, is_decomposed)) continue;
     fused_stages += plan.stages.size();
     unfused_stages += plan_for(devices[device], test, {unfused}).stages.size();
   }
@@ -125,14 +127,16 @@ TEST_CASE("random calls of every operator agree with the reference, plain, and b
       Random random(setting("WGOPS_SEED", 1) * 1000003 +
                     std::accumulate(op->id.begin(), op->id.end(), round * 9973));
       const bool baked = round % 2 == 1;
-      const std::size_t device = baked ? random.between(0, 1) : random.pick({0, 1, 2, 3});
-      const Device& gpu = devices[device];
+      std::size_t device = baked ? random.between(0, 1) : random.pick({0, 1, 2, 3});
+      CAPTURE(op->name(), round);
       const cases::Case test = random_call(op->name(), random, elements_for(device, random), baked);
+      if (device >= 2 && !fits_bindings(test, 2048)) device = 1;
+      const Device& gpu = devices[device];
       harness::TestSettings settings = random_settings(device, random);
       settings.unprepared = !baked;
       if (baked || random.one_in(2))
         settings.kernel.variant = rarer_variant(plan_for(gpu, test, settings), random);
-      CAPTURE(op->name(), round, device);
+      CAPTURE(device);
       check_case(gpu, test, settings);
       if (!op->in_place && round < 2) check_bounds(test, plan_for(gpu, test, settings));
     }

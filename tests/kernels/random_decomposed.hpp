@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cases/case.hpp"
 #include "kernels/random_request.hpp"
 #include "ops/operator.hpp"
 
@@ -14,5 +15,8 @@ Request random_own_request(std::string_view op, Random& random, std::int64_t ele
 
 /// Those that can be called outside a model.
 const std::vector<const ops::Operator*>& callable_operators();
+
+/// False for a case that docs/limits.md rules out with such bindings: sorts and recurrences cannot be cut up.
+bool fits_bindings(const cases::Case& test, std::uint64_t bytes);
 
 }  // namespace wgops::test

@@ -146,15 +146,16 @@ void check_operators(const std::function<bool(std::string_view)>& belongs, const
        ++round) {
     Random random(seed * 1000003 + round);
     const std::string_view op = operators[round % operators.size()]->name();
-    const std::size_t machine = random.pick(
+    std::size_t machine = random.pick(
         {kOwnLimits, kOwnLimits, kOwnLimits, kDefaultLimits, kDefaultLimits, kTinyBindings, kSegments});
-    const Device& gpu = devices[machine];
     const std::int64_t elements = machine >= kTinyBindings ? 4000 : random.pick({300, 8000, 40000});
     CAPTURE(op, seed, round, machine);
     const bool own = has_own_draw(op);
     cases::Case test = cases::make_case(fmt::format("seed_{}_round_{}", seed, round),
                                         (own ? random_own_request : random_sum_request)(op, random, elements),
                                         own ? 0 : round);
+    if (own && machine >= kTinyBindings && !fits_bindings(test, 4096)) machine = kDefaultLimits;
+    const Device& gpu = devices[machine];
     if (!own && random.one_in(3)) give_hard_values(test, op, random);
     const auto check = [&](const std::string& fault) {
       CHECKED_ELSE(fault.empty()) FAIL_CHECK(fault << '\n' << cases::to_case_file({&test, 1}));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/fail.hpp"
 #include "core/shape.hpp"
 #include "kernels/map/sources.hpp"
 #include "kernels/matmul/tiled.hpp"

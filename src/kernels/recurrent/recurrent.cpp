@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/fail.hpp"
 #include "core/shape.hpp"
 #include "kernels/map/function.hpp"
 #include "kernels/map/map.hpp"
