@@ -8,13 +8,16 @@ const site = `${build}/site`;
 
 for (const folder of [site, "dist"]) rmSync(folder, { recursive: true, force: true });
 execFileSync("npx", ["tsc"], { stdio: "inherit" });
-const planner = gzipSync(readFileSync(`${build}/planner.wasm`), { level: 9 }).toString("base64");
+const planner = gzipSync(readFileSync(`${build}/runtime.wasm`), { level: 9 }).toString("base64");
 writeFileSync(`${site}/src/binary.js`, `export const planner = "${planner}";\n`);
 cpSync(`${site}/src`, "dist", { recursive: true });
 cpSync("../LICENSE", "dist/licenses/wgops.txt");
 cpSync(`${build}/licenses`, "dist/licenses", { recursive: true });
 
-for (const file of ["index.html", "style.css"]) cpSync(`page/${file}`, `${site}/${file}`);
+for (const file of ["index.html", "style.css", "sample-case.json"]) cpSync(`page/${file}`, `${site}/${file}`);
+const tokenizers = "node_modules/@huggingface/tokenizers";
+cpSync(`${tokenizers}/dist/tokenizers.min.mjs`, `${site}/page/tokenizers.js`);
+cpSync(`${tokenizers}/LICENSE`, `${site}/page/tokenizers.LICENSE.txt`);
 cpSync(`${build}/cases.wasm`, `${site}/cases.wasm`);
 const caseFiles = (...folders) =>
   folders.flatMap((folder) => {

@@ -8,15 +8,17 @@ namespace wgops::web {
 namespace {
 
 std::string error_json(std::string_view type, std::string_view message) {
-  return fmt::format(R"({{"error":"{}","message":{}}})", type, json_string(message));
+  return fmt::format(R"("error":"{}","message":{})", type, json_string(message));
 }
 
 /// An exception that escaped into JavaScript would leave the stack where it was.
 std::string reply_to(std::string_view text) try {
   const Json request = Json::parse(text);
-  return fmt::format(R"({{"value":{}}})", answer(request.at("method").string(), request));
+  return fmt::format(R"("value":{})", answer(request.at("method").string(), request));
 } catch (const Unsupported& error) {
   return error_json("Unsupported", error.what());
+} catch (const DeviceError& error) {
+  return error_json("DeviceError", error.what());
 } catch (const std::bad_alloc&) {
   return error_json("Unsupported", "it does not fit in WebAssembly's memory");
 } catch (const std::exception& error) {
@@ -50,7 +52,8 @@ extern "C" {
 /// Returns text that ends with a zero byte.
 [[clang::export_name("ask")]] const char* wgops_ask(const char* text, std::size_t size) {
   static std::string reply;
-  reply = wgops::web::reply_to({text, size});
+  reply = '{' + wgops::web::reply_to({text, size});
+  reply += wgops::web::side_members() + '}';
   return reply.c_str();
 }
 }

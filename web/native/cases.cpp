@@ -29,7 +29,10 @@ std::string read_file(const Json& request) {
   file_cases = cases::parse_cases({reinterpret_cast<const char*>(bytes.data()), bytes.size()},
                                   '/' + request.at("name").string(), {.is_tunable = kernels::is_tunable});
   return json_list(file_cases, [](const Case& test) {
-    return fmt::format(R"({{"op":{},"name":{}}})", json_string(test.request.op), json_string(test.name));
+    const bool expects =
+        std::ranges::any_of(test.outputs, [](const cases::Expectation& output) { return bool(output.data); });
+    return fmt::format(R"({{"op":{},"name":{},"expects":{}}})", json_string(test.request.op),
+                       json_string(test.name), expects);
   });
 }
 
@@ -95,6 +98,8 @@ std::string check_output(const Json& request) {
 }
 
 }  // namespace
+
+std::string side_members() { return {}; }
 
 std::string answer(std::string_view method, const Json& request) {
   if (method == "read") return read_file(request);

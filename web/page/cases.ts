@@ -19,6 +19,8 @@ const maxFileBytes = 64 << 20;
 export interface CaseName {
   op: string;
   name: string;
+  /** The file gives expected values. */
+  expects: boolean;
 }
 
 type Given = { name: string; spec: TensorSpec; bytes: Place }[];
@@ -80,10 +82,16 @@ export class OpenCase {
   }
 
   async prepare(inputs: Tensor[], outputs: Tensor[]): Promise<Prepared> {
-    return this.own(
+    return this.ownCall(
       await (this.model?.prepare(this.named(inputs), {}, this.options(outputs)) ??
         this.device.prepare(this.op, inputs, this.outline.attrs, this.options(outputs))),
     );
+  }
+
+  /** The timer submits all that it records. */
+  ownCall(call: Prepared): Prepared {
+    this.own({ dispose: () => call.dispose({ submitted: true }) });
+    return call;
   }
 
   /** Throws if an element is wrong. */

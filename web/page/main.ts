@@ -2,8 +2,9 @@ import { messageOf } from "../src/errors.js";
 import { Device } from "../src/index.js";
 import { connectCheck } from "./check.js";
 import { find } from "./dom.js";
+import { connectModel } from "./model.js";
 import { connectPhoto } from "./photo.js";
-import { setBusy } from "./section.js";
+import { connectSearch } from "./search.js";
 import { connectTime } from "./time.js";
 import { isSoftware } from "./timer.js";
 
@@ -20,10 +21,15 @@ try {
   void device.gpuDevice.lost.then(({ message }) => {
     status.textContent = `The device is lost, so reload the page. ${message}`;
   });
+  connectSearch(device);
+  connectModel(device);
   connectCheck(device);
   connectTime(device, name);
   connectPhoto(device);
-  setBusy(false);
+  for (const control of document.querySelectorAll<HTMLInputElement>("main :disabled"))
+    control.disabled = false;
 } catch (error) {
-  status.textContent = `Cannot run: ${messageOf(error)}`;
+  status.hidden = true;
+  find("#no-gpu code").textContent = messageOf(error);
+  find("#no-gpu").hidden = false;
 }

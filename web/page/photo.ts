@@ -1,6 +1,6 @@
 import type { Attributes, Device, Tensor } from "../src/index.js";
 import { element, find, microseconds } from "./dom.js";
-import { connect } from "./section.js";
+import { connect, isBusyElsewhere, say, showProgress, start } from "./section.js";
 import { Timer } from "./timer.js";
 
 const filters: Record<string, Attributes> = {
@@ -37,10 +37,16 @@ async function decode(file: File): Promise<ImageData> {
   return context.getImageData(0, 0, width, height);
 }
 
-async function figureOf(photo: Tensor, sizes: number[], filter: string, timer: Timer): Promise<HTMLElement> {
+async function figureOf(
+  photo: Tensor,
+  sizes: number[],
+  filter: string,
+  timer: Timer,
+  signal: AbortSignal,
+): Promise<HTMLElement> {
   const call = await photo.device.prepare("Resize", [photo], { ...filters[filter], sizes, axes: [0, 1] });
   try {
-    const timing = await timer.time([call]);
+    const timing = await timer.time([call], signal);
     const pixels = new Uint8ClampedArray((await call.outputs[0].download()).buffer);
     const [height, width] = sizes;
     const canvas = Object.assign(element("canvas"), {
@@ -49,6 +55,8 @@ async function figureOf(photo: Tensor, sizes: number[], filter: string, timer: T
       role: "img",
       ariaLabel: `${filter} result`,
     });
+    // One of its pixels on each of the screen's: the browser's own scaling would add patterns.
+    canvas.style.width = `${width / devicePixelRatio}px`;
     canvas.getContext("2d")?.putImageData(new ImageData(pixels, width, height), 0, 0);
     return element(
       "figure",
@@ -57,36 +65,44 @@ async function figureOf(photo: Tensor, sizes: number[], filter: string, timer: T
     );
   } finally {
     call.outputs[0].dispose();
-    call.dispose();
+    call.dispose({ submitted: true });
   }
 }
 
 export function connectPhoto(device: Device): void {
   const section = find("#photo");
-  const status = find("[role=status]", section);
   const pictures = find(".pictures", section);
   const side = find<HTMLInputElement>("[type=number]", section);
   const timer = new Timer(device);
-  let shown: File[] = [];
+  /** The last that could be read. It outlasts an error, so that a new size applies to it. */
+  let chosen: { name: string; image: ImageData } | undefined;
 
-  const start = connect(section, async (files) => {
+  const show = async (signal: AbortSignal): Promise<void> => {
+    pictures.replaceChildren();
     if (!(side.valueAsNumber >= 1 && side.valueAsNumber <= Number(side.max))) {
       throw new Error(`The longer side is '${side.value}', but must be from 1 to ${side.max}.`);
     }
-    const file = files.at(0);
-    const { data, width, height } = file ? await decode(file) : testPattern();
-    shown = files;
+    chosen ??= { name: "Test pattern", image: testPattern() };
+    const { data, width, height } = chosen.image;
     const scale = side.valueAsNumber / Math.max(width, height);
     const sizes = [height, width].map((extent) => Math.max(Math.round(extent * scale), 1));
-    status.textContent = `${file?.name ?? "Test pattern"}: ${width} × ${height} to ${sizes[1]} × ${sizes[0]}`;
-    pictures.replaceChildren();
+    say(section, `${chosen.name}: ${width} × ${height} to ${sizes[1]} × ${sizes[0]}`);
     const photo = await device.upload({ data, shape: [height, width, 4] });
     try {
-      for (const filter of Object.keys(filters)) pictures.append(await figureOf(photo, sizes, filter, timer));
+      for (const [done, filter] of Object.keys(filters).entries()) {
+        showProgress(section, done, Object.keys(filters).length);
+        pictures.append(await figureOf(photo, sizes, filter, timer, signal));
+      }
     } finally {
-      // The buffer of a recorded call would otherwise wait for the garbage collector.
-      photo.buffer.destroy();
+      photo.dispose();
     }
+  };
+  connect(section, async ([file], signal) => {
+    pictures.replaceChildren();
+    chosen = file && { name: file.name, image: await decode(file) };
+    await show(signal);
   });
-  side.onchange = () => start(shown);
+  side.onchange = () => {
+    if (chosen && !isBusyElsewhere(section)) start(section, show);
+  };
 }

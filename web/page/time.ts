@@ -1,9 +1,10 @@
 // Times cases against the device's copy, by the method of `wgops bench`.
-import { usage } from "../src/buffers.js";
+import { usage } from "../src/queue.js";
 import type { Device, Prepared, Tensor, TensorSpec } from "../src/index.js";
 import { byteLength, roundUp } from "../src/types.js";
 import type { OpenCase } from "./cases.js";
-import { element, find, microseconds } from "./dom.js";
+import { checkCase } from "./check.js";
+import { bar, find, microseconds, percent } from "./dom.js";
 import { eachCase } from "./each_case.js";
 import { connect } from "./section.js";
 import { isSoftware, Timer } from "./timer.js";
@@ -41,40 +42,36 @@ async function prepareSets(
   test.own({ dispose: () => arenas.forEach((arena) => arena.destroy()) });
   const calls: Prepared[] = [];
   for (let set = 0; set < sets; set++) {
-    calls.push(await prepare(outputs.map((spec, i) => device.view(arenas[i], spec, set * pitches[i]))));
+    calls.push(
+      await prepare(outputs.map((spec, i) => test.own(device.view(arenas[i], spec, set * pitches[i])))),
+    );
   }
   return calls;
 }
 
-/** The buffer of a recorded call would otherwise wait for the garbage collector. */
-function destroyLater(test: OpenCase, tensor: Tensor): Tensor {
-  const { buffer } = tensor;
-  tensor.allocation.recorded = true;
-  test.own({ dispose: () => buffer.destroy() });
-  return tensor;
-}
-
-async function measure(test: OpenCase, timer: Timer): Promise<Omit<Result, "op" | "case" | "file">> {
+async function measure(
+  test: OpenCase,
+  timer: Timer,
+  signal: AbortSignal,
+): Promise<Omit<Result, "op" | "case" | "file">> {
   const sizes = [...test.inputs.map(([, { data }]) => data.byteLength), ...test.outputs.map(byteLength)];
   const bytes = sizes.reduce((sum, size) => sum + size, 0);
   const calls = await prepareSets(test, bytes, test.outputs, async (outputs) =>
-    test.prepare(
-      (await test.upload()).map((input) => destroyLater(test, input)),
-      outputs,
-    ),
+    test.prepare(await test.upload(), outputs),
   );
   await calls[0].run();
   await test.check(calls[0].outputs);
-  const kernel = await timer.time(calls);
+  const kernel = await timer.time(calls, signal);
 
   // Not zeros, which some GPUs compress.
   const data = new Uint32Array(Math.ceil(bytes / 8)).map((_, i) => Math.imul(i, 0x9e3779b1));
   const half = { dtype: "uint32", shape: [data.length] } as const;
   const copy = await timer.time(
     await prepareSets(test, bytes, [half], async (outputs) => {
-      const source = destroyLater(test, await test.device.upload({ ...half, data }));
-      return test.own(await test.device.prepare("Identity", [source], {}, { outputs }));
+      const source = test.own(await test.device.upload({ ...half, data }));
+      return test.ownCall(await test.device.prepare("Identity", [source], {}, { outputs }));
     }),
+    signal,
   );
   return {
     variant: calls[0].variant,
@@ -87,18 +84,13 @@ async function measure(test: OpenCase, timer: Timer): Promise<Omit<Result, "op" 
 }
 
 function barOf(result: Result): HTMLElement {
-  const bar = element("div");
-  bar.style.width = `${Math.min(result.share, 1) * 100}%`;
-  const track = element("div", bar);
-  track.className = "track";
   const share = Number.isFinite(result.share)
-    ? `${result.share.toFixed(2)} of the copy`
+    ? `${percent(result.share)} of copy speed`
     : "too short to time";
-  return element(
-    "li",
-    element("span", `${result.op.replace(/^.*\./, "")} ${result.case}`),
-    element("span", `${microseconds(result.time_us)}, ${share}`),
-    track,
+  return bar(
+    `${result.op.replace(/^.*\./, "")} ${result.case}`,
+    `${microseconds(result.time_us)}, ${share}`,
+    result.share,
   );
 }
 
@@ -107,15 +99,18 @@ export function connectTime(device: Device, deviceName: string): void {
   const bars = find(".bars", section);
   const save = find<HTMLAnchorElement>("a", section);
   const timer = new Timer(device);
-  connect(section, async (files) => {
+  connect(section, async (files, signal) => {
     bars.replaceChildren();
     save.hidden = true;
     const results: Result[] = [];
-    await eachCase(device, "time", files, async (test, { op, name }, file) => {
-      const result = { op, case: name, file, ...(await measure(test, timer)) };
-      results.push(result);
-      bars.append(barOf(result));
-      find(".notice", section).hidden = !timer.coarse;
+    await eachCase(device, "time", files, signal, async (withCase, { op, name, expects }, file) => {
+      if (expects) await withCase("whole", checkCase);
+      await withCase("sampled", async (test) => {
+        const result = { op, case: name, file, ...(await measure(test, timer, signal)) };
+        results.push(result);
+        bars.append(barOf(result));
+        find(".notice", section).hidden = !timer.coarse;
+      });
     });
     const report = {
       format: "wgops-bench",

@@ -1,8 +1,10 @@
-import { usage } from "../src/buffers.js";
-import type { Device, Prepared } from "../src/index.js";
+import { usage } from "../src/queue.js";
+import type { Device } from "../src/index.js";
 
 const queryResolve = 512;
 const maxCalls = 256;
+
+type Recordable = { record(pass: GPUComputePassEncoder): void };
 
 export interface Timing {
   /** For one call: the median over the batches. */
@@ -43,20 +45,22 @@ export class Timer {
   }
 
   /** The calls take turns. */
-  async time(calls: readonly Prepared[]): Promise<Timing> {
+  async time(calls: readonly Recordable[], signal: AbortSignal): Promise<Timing> {
     const software = isSoftware(this.device);
     let count = 1;
-    await this.batch(calls, count);
-    while (count < maxCalls && (await this.batch(calls, count)) < (this.coarse ? 5000 : 1000)) count *= 4;
+    await this.batch(calls, count, signal);
+    while (count < maxCalls && (await this.batch(calls, count, signal)) < (this.coarse ? 5000 : 1000))
+      count *= 4;
 
     const times: number[] = [];
-    while (times.length < (software ? 3 : 9)) times.push((await this.batch(calls, count)) / count);
+    while (times.length < (software ? 3 : 9)) times.push((await this.batch(calls, count, signal)) / count);
     times.sort((a, b) => a - b);
     const quantile = (part: number): number => times[Math.round(part * (times.length - 1))];
     return { microseconds: quantile(0.5), spread: (quantile(0.75) - quantile(0.25)) / (quantile(0.5) || 1) };
   }
 
-  private async batch(calls: readonly Prepared[], count: number): Promise<number> {
+  private async batch(calls: readonly Recordable[], count: number, signal: AbortSignal): Promise<number> {
+    signal.throwIfAborted();
     const { device, stamps } = this;
     const encoder = device.gpuDevice.createCommandEncoder();
     const pass = encoder.beginComputePass(
@@ -74,9 +78,8 @@ export class Timer {
     await device.wait();
     if (!stamps) return (performance.now() - start) * 1000;
 
-    const [begin, end] = (await device
-      .view(stamps.resolved, { dtype: "uint64", shape: [2] })
-      .download()) as BigUint64Array;
+    const view = device.view(stamps.resolved, { dtype: "uint64", shape: [2] });
+    const [begin, end] = (await view.download().finally(() => view.dispose())) as BigUint64Array;
     const nanoseconds = Math.max(Number(end - begin), 0);
     this.step = commonDivisor(nanoseconds, this.step);
     return nanoseconds / 1000;

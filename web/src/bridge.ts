@@ -1,10 +1,24 @@
 // The way into a WebAssembly module: see native/bridge.hpp.
-import { InvalidArgument, Unsupported } from "./errors.js";
+import { DeviceError, InvalidArgument, Unsupported } from "./errors.js";
 
 /** Bytes in a module's memory. */
 export interface Place {
   address: number;
   size: number;
+}
+
+export interface Reply {
+  value?: unknown;
+  error?: keyof typeof errorTypes;
+  message?: string;
+}
+
+const errorTypes = { DeviceError, InvalidArgument, Unsupported };
+
+/** Throws the reply's error. */
+export function valueOf({ value, error, message }: Reply): unknown {
+  if (error) throw new errorTypes[error](message);
+  return value;
 }
 
 interface Exports {
@@ -36,12 +50,18 @@ export class Bridge {
 
   static async load(binary: ArrayBuffer): Promise<Bridge> {
     // The C++ library imports files, clocks and an environment, and we use none. Zeroed memory answers for them.
-    const nothing = new Proxy({}, { get: () => () => 0 });
+    const used: Record<string | symbol, unknown> = {
+      random_get: (address: number, size: number): number => {
+        crypto.getRandomValues(new Uint8Array(module.memory.buffer, address, size));
+        return 0;
+      },
+    };
+    const system = new Proxy({}, { get: (_, name) => used[name] ?? (() => 0) });
     const { instance } = await WebAssembly.instantiate(binary, {
-      env: nothing,
-      wasi_snapshot_preview1: nothing,
+      env: system,
+      wasi_snapshot_preview1: system,
     });
-    const module = instance.exports as unknown as Exports;
+    const module: Exports = instance.exports as unknown as Exports;
     module._initialize();
     return new Bridge(module);
   }
@@ -68,18 +88,13 @@ export class Bridge {
   }
 
   ask(method: string, request: object = {}): unknown {
-    return this.askText(toJson({ method, ...request }));
+    return valueOf(this.reply(method, request));
   }
 
-  askText(request: string): unknown {
-    const start = this.lend([encoder.encode(request)], ([text]) => this.module.ask(text.address, text.size));
+  reply(method: string, request: object): Reply {
+    const text = encoder.encode(toJson({ ...request, method }));
+    const start = this.lend([text], ([{ address, size }]) => this.module.ask(address, size));
     const rest = new Uint8Array(this.module.memory.buffer, start);
-    const reply = JSON.parse(decoder.decode(rest.subarray(0, rest.indexOf(0)))) as {
-      value?: unknown;
-      error?: string;
-      message?: string;
-    };
-    if (reply.error) throw new (reply.error === "Unsupported" ? Unsupported : InvalidArgument)(reply.message);
-    return reply.value;
+    return JSON.parse(decoder.decode(rest.subarray(0, rest.indexOf(0)))) as Reply;
   }
 }

@@ -1,9 +1,10 @@
 // The public handles. They are in one file because each refers to the others.
-import { Allocation, usage } from "./buffers.js";
-import { bindCall, type BoundCall, type Call, type KernelChoice } from "./call.js";
-import { Context, limitsOf } from "./context.js";
+import type { Dispatch, Resources } from "./commands.js";
+import { Context, Handle, limitsOf } from "./context.js";
 import { DeviceError, InvalidArgument, messageOf } from "./errors.js";
+import { type BoundDispatch, encode } from "./objects.js";
 import { loadPlanner } from "./planner.js";
+import { usage } from "./queue.js";
 import {
   type Attributes,
   byteLength,
@@ -31,7 +32,26 @@ export interface CallOptions {
   /** Where the results go. By default they are allocated. */
   outputs?: readonly Tensor[];
   /** Forces a kernel variant, or its tunables. */
-  kernel?: KernelChoice;
+  kernel?: { variant?: string; tunables?: Readonly<Record<string, number>> };
+}
+
+/** @internal A tensor of the runtime's. */
+export interface Placed {
+  id: number;
+  spec: TensorSpec;
+  buffer: number;
+  offset: number;
+}
+
+/** @internal An operator, or a model with the names of the inputs that it is given. */
+export type Callee = { op: string } | { model: number; names: readonly string[] };
+
+interface PreparedReply {
+  id: number;
+  outputs: Placed[];
+  variant: string;
+  dispatches: Dispatch[];
+  stages: { first: number; op: string }[];
 }
 
 /** Dense, row-major elements on the GPU, packed at their true width. */
@@ -41,25 +61,28 @@ export class Tensor implements TensorSpec {
   readonly device: Device;
   /** In bytes, from the start of `buffer`. */
   readonly offset: number;
-  private held: Allocation | undefined;
+  private readonly handle: Handle;
+  private readonly findBuffer: () => GPUBuffer;
 
-  /** @internal Takes over one hold on `allocation`. */
-  constructor(device: Device, spec: TensorSpec, allocation: Allocation, offset = 0) {
-    this.dtype = spec.dtype;
-    this.shape = Object.freeze(spec.shape);
+  /** @internal Without `buffer`, it is known once the commands that made the tensor have run. */
+  constructor(device: Device, placed: Placed, buffer?: GPUBuffer) {
+    this.dtype = placed.spec.dtype;
+    this.shape = Object.freeze(placed.spec.shape);
     this.device = device;
-    this.offset = offset;
-    this.held = allocation;
+    this.offset = placed.offset;
+    this.handle = new Handle(device.context, placed.id);
+    this.findBuffer = () => buffer ?? device.context.objects.buffer(placed.buffer);
   }
 
   /** @internal */
-  get allocation(): Allocation {
-    if (!this.held) throw new InvalidArgument("the tensor was disposed of");
-    return this.held;
+  get id(): number {
+    this.checkLive();
+    return this.handle.id;
   }
 
   get buffer(): GPUBuffer {
-    return this.allocation.buffer;
+    this.checkLive();
+    return this.findBuffer();
   }
 
   get byteLength(): number {
@@ -68,16 +91,12 @@ export class Tensor implements TensorSpec {
 
   /** Waits for earlier calls. float16 and bfloat16 come as their bits, and bool as bytes. */
   async download(): Promise<TypedArray> {
-    const { queue, buffers } = this.device.context;
-    const source = this.allocation.retain();
-    try {
-      return elementsOf(
-        await queue.inTurn(() => buffers.download(source, this.offset, this.byteLength)),
-        this.dtype,
-      );
-    } finally {
-      source.release();
-    }
+    this.checkLive();
+    const { queue } = this.device.context;
+    return elementsOf(
+      await queue.inTurn(() => queue.read(this.findBuffer(), this.offset, this.byteLength)),
+      this.dtype,
+    );
   }
 
   /** Replaces the elements, after earlier calls have read them. `data` may change as soon as this returns. */
@@ -91,8 +110,11 @@ export class Tensor implements TensorSpec {
 
   /** Frees the memory for reuse once earlier calls are done with it. Otherwise the garbage collector does. */
   dispose(): void {
-    this.held?.release();
-    this.held = undefined;
+    this.handle.release();
+  }
+
+  private checkLive(): void {
+    if (this.handle.released) throw new InvalidArgument("the tensor was disposed of");
   }
 }
 
@@ -100,47 +122,88 @@ export class Tensor implements TensorSpec {
 export class Prepared {
   /** The same tensors for every run. They outlast `dispose`. */
   readonly outputs: Tensor[];
-  private readonly bound: BoundCall;
+  readonly variant: string;
+  /** @internal The first dispatch of each of a model's kernels, and its operator, unless it is only a map. */
+  readonly stages: PreparedReply["stages"];
+  /** @internal */
+  bound: readonly BoundDispatch[];
+  readonly dispatches: number;
+  private readonly context: Context;
+  private readonly handle: Handle;
+  private recorded = false;
 
   /** @internal */
-  constructor(bound: BoundCall, outputs: Tensor[]) {
-    this.bound = bound;
+  constructor(context: Context, reply: PreparedReply, outputs: Tensor[]) {
+    this.context = context;
+    this.handle = new Handle(context, reply.id);
     this.outputs = outputs;
-  }
-
-  get variant(): string {
-    return this.bound.program.plan.variant;
-  }
-
-  get dispatches(): number {
-    return this.bound.groups.length;
+    this.variant = reply.variant;
+    this.stages = reply.stages;
+    this.bound = reply.dispatches.map((dispatch) => context.objects.bind(dispatch));
+    this.dispatches = this.bound.length;
   }
 
   /** Resolves when the run is submitted. */
-  run(): Promise<void> {
-    return this.bound.run();
+  async run(): Promise<void> {
+    await this.context.request("run", { prepared: this.id() });
   }
 
   /** Adds the dispatches to your encoder or pass, for you to submit. */
   record(target: GPUCommandEncoder | GPUComputePassEncoder): void {
-    this.bound.record(target);
+    const prepared = this.id();
+    this.context.queue.check();
+    if (!this.recorded) {
+      this.context.start("recorded", { prepared });
+      this.context.objects.countRecordings(this.bound, 1);
+      this.recorded = true;
+    }
+    const pass = "beginComputePass" in target ? target.beginComputePass() : target;
+    for (const dispatch of this.bound) encode(pass, dispatch);
+    if (pass !== target) pass.end();
   }
 
-  dispose(): void {
-    this.bound.dispose();
+  /**
+   * Frees its buffers. After `record`, say whether you have `submitted` all those commands: otherwise the buffers
+   * wait for the garbage collector.
+   */
+  dispose({ submitted = false }: { submitted?: boolean } = {}): void {
+    if (this.recorded && submitted) this.context.objects.countRecordings(this.bound, -1);
+    this.bound = [];
+    this.handle.release();
+  }
+
+  private id(): number {
+    if (this.handle.released) throw new InvalidArgument("the prepared call was disposed of");
+    return this.handle.id;
   }
 }
 
-function checkTensors(device: Device, side: string, tensors: readonly Tensor[]): void {
-  if (!isList(tensors)) throw new InvalidArgument(`the ${side}s must be a list of Tensors`);
-  for (const [i, tensor] of tensors.entries()) {
-    naming(`${side} ${i}`, () => {
-      if (!(tensor instanceof Tensor)) throw new InvalidArgument("it is no Tensor: upload it first");
-      if (tensor.device !== device) throw new InvalidArgument("it is a tensor of another Device");
-      // Which throws if it was disposed of.
-      return tensor.allocation;
-    });
+/** @internal */
+export function checkTensor(tensor: unknown): asserts tensor is Tensor {
+  if (tensor instanceof Promise)
+    throw new InvalidArgument("it is a Promise: put `await` before the call that makes it");
+  if (!(tensor instanceof Tensor))
+    throw new InvalidArgument("it is no Tensor: make one with `await device.upload()`");
+}
+
+function idsOf(
+  device: Device,
+  side: string,
+  tensors: readonly Tensor[],
+  names: readonly string[] = [],
+): number[] {
+  if (!isList(tensors)) {
+    const advice =
+      tensors instanceof Promise ? ", not a Promise: put `await` before the call that makes it" : "";
+    throw new InvalidArgument(`the ${side}s must be a list of Tensors${advice}`);
   }
+  return tensors.map((tensor, i) =>
+    naming(i < names.length ? `${side} '${names[i]}'` : `${side} ${i}`, () => {
+      checkTensor(tensor);
+      if (tensor.device !== device) throw new InvalidArgument("it is a tensor of another Device");
+      return tensor.id;
+    }),
+  );
 }
 
 async function requestDevice(gpu: GPU | undefined): Promise<GPUDevice> {
@@ -161,16 +224,23 @@ async function requestDevice(gpu: GPU | undefined): Promise<GPUDevice> {
   }
 }
 
+function sourceOf({ data }: HostTensor): Resources {
+  return { sources: [bytesOf(data).slice()] };
+}
+
 /** Calls run in the order that they were made, and resolve when they are submitted. */
 export class Device {
   /** @internal */
   readonly context: Context;
   /** Absent for the caller's device. Node's devices die with their `GPU`, so it is kept. */
   private readonly source: GPU | undefined;
+  /** Only the garbage collector releases it, since tensors may be disposed of after their device. */
+  private readonly handle: Handle;
 
   private constructor(context: Context, source: GPU | undefined) {
     this.context = context;
     this.source = source;
+    this.handle = new Handle(context, context.id);
   }
 
   static async open({ device, gpu }: DeviceOptions = {}): Promise<Device> {
@@ -186,22 +256,17 @@ export class Device {
 
   /** The data is taken at once, so it may change as soon as this returns. */
   async upload(tensor: HostTensor): Promise<Tensor> {
-    const uploaded = this.startUpload(tensor);
-    await uploaded.allocation.ready;
-    return uploaded;
+    return new Tensor(this, await this.context.request("upload", specOf(tensor), sourceOf(tensor)));
   }
 
-  /** @internal */
+  /** @internal With no wait. If it fails, so do the calls that use it. */
   startUpload(tensor: HostTensor): Tensor {
-    return new Tensor(this, specOf(tensor), this.context.buffers.upload(bytesOf(tensor.data)));
+    return new Tensor(this, this.context.start<Placed>("upload", specOf(tensor), sourceOf(tensor)).value);
   }
 
   /** Its elements are undefined. */
   async empty(spec: TensorSpec): Promise<Tensor> {
-    const checked = checkSpec(spec);
-    const allocation = this.context.buffers.allocate(byteLength(checked));
-    await allocation.ready;
-    return new Tensor(this, checked, allocation);
+    return new Tensor(this, await this.context.request("empty", checkSpec(spec)));
   }
 
   /** A tensor in your buffer, `offset` bytes in. The buffer stays yours. */
@@ -213,7 +278,17 @@ export class Device {
     const end = offset + roundUp(byteLength(checked), 4);
     if (end > buffer.size)
       throw new InvalidArgument(`the view needs ${end} bytes, but the buffer has ${buffer.size}`);
-    return new Tensor(this, checked, new Allocation(buffer), offset);
+    const described = {
+      number: this.context.objects.numberOf(buffer),
+      size: buffer.size,
+      usage: buffer.usage,
+    };
+    const { value } = this.context.start<Placed>(
+      "view",
+      { ...checked, buffer: described, offset },
+      { adopted: buffer },
+    );
+    return new Tensor(this, value, buffer);
   }
 
   /** Any operator by name. Operands that the host reads, such as `repeats`, are attributes. */
@@ -223,7 +298,7 @@ export class Device {
     attributes: Attributes = {},
     options: CallOptions = {},
   ): Promise<Tensor[]> {
-    return (await this.bind(op, inputs, attributes, options, "run")).outputs;
+    return this.run({ op: String(op) }, inputs, attributes, options);
   }
 
   /** Does everything but run it. May compile shaders for these very extents. */
@@ -233,46 +308,69 @@ export class Device {
     attributes: Attributes = {},
     options: CallOptions = {},
   ): Promise<Prepared> {
-    return this.bind(op, inputs, attributes, options, "prepare");
+    return this.bind({ op: String(op) }, inputs, attributes, options);
+  }
+
+  /** @internal */
+  async run(
+    callee: Callee,
+    inputs: readonly Tensor[],
+    attributes: Attributes,
+    options: CallOptions,
+    resources?: Resources,
+  ): Promise<Tensor[]> {
+    const request = this.describe(callee, inputs, attributes, options);
+    const given = [...(options.outputs ?? [])];
+    const made = await this.context.request<Placed[]>("call", request, resources);
+    return [...given, ...made.map((placed) => new Tensor(this, placed))];
   }
 
   /** @internal */
   async bind(
-    callee: Call["callee"],
+    callee: Callee,
     inputs: readonly Tensor[],
     attributes: Attributes,
     options: CallOptions,
-    mode: "run" | "prepare",
+    resources?: Resources,
   ): Promise<Prepared> {
-    naming(typeof callee === "object" ? "the model" : callee, () => {
-      checkTensors(this, "input", inputs);
-      checkTensors(this, "output", options.outputs ?? []);
-    });
+    const request = this.describe(callee, inputs, attributes, options);
+    const given = [...(options.outputs ?? [])];
+    const reply = await this.context.request<PreparedReply>("prepare", request, resources);
+    return new Prepared(this.context, reply, [
+      ...given,
+      ...reply.outputs.map((placed) => new Tensor(this, placed)),
+    ]);
+  }
+
+  private describe(
+    callee: Callee,
+    inputs: readonly Tensor[],
+    attributes: Attributes,
+    { outputs = [], kernel }: CallOptions,
+  ): object {
+    const tensors = naming("op" in callee ? callee.op : "the model", () => ({
+      inputs: idsOf(this, "input", inputs, "op" in callee ? [] : callee.names),
+      outputs: idsOf(this, "output", outputs),
+    }));
     for (const [name, value] of Object.entries({ ...attributes }) as [string, unknown][]) {
       if (value instanceof Tensor)
         throw new InvalidArgument(`${name} is a Tensor, but the host reads it: give its numbers`);
     }
-    const outputs = [...(options.outputs ?? [])];
-    const call = { callee, inputs, outputs, attributes, kernel: options.kernel };
-    const { bound, allocated } = await bindCall(this.context, call, mode);
-    outputs.push(...allocated.map((output) => new Tensor(this, output, output.allocation, output.offset)));
-    return new Prepared(bound, outputs);
+    return { ...callee, ...tensors, attributes, kernel };
   }
 
   /** Resolves when the GPU has finished all earlier calls. */
   wait(): Promise<void> {
+    void this.context.flush();
     return this.context.queue.inTurn(() => this.context.queue.finish());
   }
 
   /** Frees what wgops keeps, and destroys the `GPUDevice` unless it is yours. */
   async dispose(): Promise<void> {
-    const { queue, programs, buffers, gpu } = this.context;
+    const { queue, gpu } = this.context;
+    this.context.forget();
     await this.wait().catch(() => undefined);
     queue.fail("the Device was disposed of");
-    programs.forget();
-    // Freed buffers reach the pool a moment later.
-    await Promise.resolve();
-    buffers.clear();
     if (this.source) gpu.destroy();
   }
 }

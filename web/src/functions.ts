@@ -1,7 +1,6 @@
 // The typed functions: each is one call by name.
-import { Tensor } from "./device.js";
-import { InvalidArgument } from "./errors.js";
-import type { Attributes } from "./types.js";
+import { checkTensor, type Tensor } from "./device.js";
+import { type Attributes, naming } from "./types.js";
 
 /** ONNX's attributes, in camel case. Give `sizes` or `scales`. */
 export interface ResizeOptions {
@@ -26,8 +25,7 @@ export interface ResizeOptions {
 }
 
 async function call(op: string, inputs: readonly Tensor[], attributes: Attributes = {}): Promise<Tensor> {
-  if (!(inputs[0] instanceof Tensor))
-    throw new InvalidArgument(`${op}: input 0: it is no Tensor: upload it first`);
+  naming(`${op}: input 0`, () => checkTensor(inputs[0]));
   return (await inputs[0].device.call(op, inputs, attributes))[0];
 }
 

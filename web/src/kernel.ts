@@ -1,8 +1,9 @@
 // Operators as functions from named arrays to named arrays.
 import type { Bridge } from "./bridge.js";
-import { checkDevice, Device, type Tensor } from "./device.js";
+import { checkDevice, type Device, type Tensor } from "./device.js";
 import { InvalidArgument } from "./errors.js";
 import { loadPlanner } from "./planner.js";
+import { openShared, shared } from "./shared.js";
 import {
   type Attributes,
   bytesOf,
@@ -18,21 +19,6 @@ export type Kernel = (
   inputs: Readonly<Record<string, HostTensor>>,
   options?: { attrs?: Attributes; outputs?: Readonly<Record<string, TensorSpec>> },
 ) => Promise<Record<string, Required<HostTensor<TypedArray>>>>;
-
-let opening: Promise<Device> | undefined;
-let shared: Device | undefined;
-
-/** A device that failed to open, or is lost, is asked for anew. */
-function openShared(): Promise<Device> {
-  const forget = (): void => {
-    opening = shared = undefined;
-  };
-  if (!opening) {
-    opening = Device.open();
-    opening.then((device) => (shared = device).gpuDevice.lost).then(forget, forget);
-  }
-  return opening;
-}
 
 /** In the operator's order. One that is not declared, before one that is, leaves a gap. */
 function orderOutputs(

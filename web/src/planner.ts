@@ -1,37 +1,7 @@
-// The C++ planner, and the form of its plans: that of docs/embedding.md, with the large parts by reference.
+// The C++ library, as WebAssembly. It plans and binds every call.
 import { planner } from "./binary.js";
-import { Bridge, type Place } from "./bridge.js";
+import { Bridge } from "./bridge.js";
 import { DeviceError, messageOf } from "./errors.js";
-import type { TensorSpec } from "./types.js";
-
-export type Slot = "input" | "output" | "temporary" | "constant" | "scratch" | "table";
-
-export interface Binding {
-  slot: Slot;
-  index: number;
-  offset: number;
-  size: number;
-  type: "storage" | "read-only-storage";
-}
-
-export interface Dispatch {
-  shader: number;
-  grid: [number, number, number];
-  parameters: number[];
-  table: number[];
-  bindings: Binding[];
-}
-
-export interface Plan {
-  outputs: TensorSpec[];
-  variant: string;
-  scratch_bytes: number;
-  temporaries: number[];
-  constants: { weight: number | null; bytes: Place }[];
-  /** Their keys, for which the planner gives WGSL. */
-  shaders: string[];
-  dispatches: Dispatch[];
-}
 
 async function load(): Promise<Bridge> {
   const packed = new Blob([Uint8Array.from(atob(planner), (letter) => letter.charCodeAt(0))]);

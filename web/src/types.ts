@@ -68,11 +68,15 @@ export function bytesOf(data: ArrayBufferView): Uint8Array {
   return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
 }
 
+export function arrayType(dtype: DType): (typeof arrays)[DType] {
+  return arrays[dtype];
+}
+
 export function elementsOf(buffer: ArrayBuffer, dtype: DType): TypedArray {
   return new arrays[dtype](buffer);
 }
 
-function defaultDtype(data: ArrayBufferView): DType {
+export function defaultDtype(data: ArrayBufferView): DType {
   const type = Object.prototype.toString.call(data).slice("[object ".length, -1);
   if (type === "Float16Array") return "float16";
   if (type === "Uint8ClampedArray") return "uint8";
@@ -93,6 +97,8 @@ function checkHolds(data: ArrayBufferView, dtype: DType): void {
 }
 
 export function specOf(tensor: HostTensor): TensorSpec {
+  if (tensor instanceof Promise)
+    throw new InvalidArgument("it is a Promise: put `await` before the call that makes it");
   if (!ArrayBuffer.isView((tensor as HostTensor | undefined)?.data)) {
     throw new InvalidArgument("a tensor must be {data, shape}, with a typed array as data");
   }
@@ -104,6 +110,25 @@ export function specOf(tensor: HostTensor): TensorSpec {
     );
   }
   return spec;
+}
+
+/** A tensor that the host reads, as an attribute. */
+export function numbersOf(tensor: HostTensor): Attribute {
+  const { dtype, shape } = specOf(tensor);
+  const elements = elementsOf(bytesOf(tensor.data).slice().buffer, dtype);
+  const numbers = Array.from(elements as ArrayLike<number | bigint>, (element) => {
+    if (dtype === "float16") return fromFloat16(Number(element));
+    return dtype === "bfloat16" ? new Float32Array(Uint32Array.of(Number(element) << 16).buffer)[0] : element;
+  });
+  return shape.length === 0 ? numbers[0] : numbers;
+}
+
+function fromFloat16(bits: number): number {
+  const [exponent, fraction] = [(bits >> 10) & 31, bits & 1023];
+  const special = fraction === 0 ? Infinity : NaN;
+  const size =
+    exponent === 31 ? special : (fraction + (exponent > 0 ? 1024 : 0)) * 2 ** (Math.max(exponent, 1) - 25);
+  return bits >> 15 ? -size : size;
 }
 
 /** Runs `work`, and puts `name` before the message of a refusal. */

@@ -1,21 +1,11 @@
-// The package's functions. Each body runs in the page, with `wgops`, a `gpu` and the helpers below.
+// The package's functions. Each body runs in the page, with the helpers of browser.js.
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { openSite } from "./browser.js";
+import { addHelpers, openSite } from "./browser.js";
 
 const { page, close } = await openSite();
 after(close);
-await page.evaluate(async () => {
-  globalThis.wgops = await import("/src/index.js");
-  globalThis.gpu = await wgops.Device.open();
-  globalThis.floats = (shape, ...data) => gpu.upload({ data: new Float32Array(data), shape });
-  globalThis.list = async (tensor) => [...(await (await tensor).download())];
-  globalThis.refusal = (work) =>
-    Promise.try(work).then(
-      () => "accepted",
-      (error) => `${error instanceof wgops.WgopsError ? error.name : "untyped"}: ${error.message}`,
-    );
-});
+await addHelpers(page);
 
 function inPage(name, body, expected) {
   test(name, async () => assert.deepEqual(await page.evaluate(body), expected));
@@ -168,6 +158,52 @@ inPage(
   [[9, 1, 2, 3, 4, 5, 6, 9], [9, 1, 4, 2, 5, 3, 6, 9], "DeviceError", [5]],
 );
 
+inPage(
+  "a prepared call frees its buffers, and a recorded one when it is told that all was submitted",
+  async () => {
+    const device = await wgops.Device.open();
+    const live = watchBuffers(device);
+    const kept = [];
+    for (const submitted of [true, false]) {
+      const x = await device.empty({ dtype: "uint8", shape: [1024, 1024] });
+      const call = await device.prepare("Transpose", [x]);
+      const encoder = device.gpuDevice.createCommandEncoder();
+      call.record(encoder);
+      if (submitted) device.gpuDevice.queue.submit([encoder.finish()]);
+      for (const tensor of [x, ...call.outputs]) tensor.dispose();
+      call.dispose({ submitted });
+      await device.wait();
+      kept.push(live.bytes >> 20);
+    }
+    return kept;
+  },
+  [0, 2],
+);
+
+inPage(
+  "after an allocation fails, the device still works",
+  async () => {
+    const device = await wgops.Device.open();
+    const x = await device.upload({ data: new Int32Array([1, 2]), shape: [2] });
+    const create = device.gpuDevice.createBuffer.bind(device.gpuDevice);
+    device.gpuDevice.createBuffer = (descriptor) => create({ ...descriptor, usage: 0 });
+    const failure = await refusal(() => wgops.tile(x, [2]));
+    device.gpuDevice.createBuffer = create;
+    return [failure.split(":")[0], await list(wgops.tile(x, [2]))];
+  },
+  ["DeviceError", [1, 2, 1, 2]],
+);
+
+inPage(
+  "operators whose shapes depend on values, and random ones",
+  async () => {
+    const [places] = await gpu.call("NonZero", [await floats([4], 0, 3, 0, 1)]);
+    const draw = async () => String(await list((await gpu.call("RandomUniform", [], { shape: [4] }))[0]));
+    return [places.shape, await list(places), (await draw()) === (await draw())];
+  },
+  [[1, 2], [1n, 3n], false],
+);
+
 test("bad requests reject with typed errors, and the device still works", async () => {
   const messages = await page.evaluate(async () => {
     const x = await floats([1, 2], 1, 2);
@@ -195,6 +231,8 @@ test("bad requests reject with typed errors, and the device still works", async 
         () => wgops.getKernel("Neg", { device: gpu.gpuDevice }),
         () => wgops.Device.open({ device: gpu }),
         () => gpu.empty(),
+        () => wgops.transpose(wgops.transpose(x)),
+        () => gpu.call("Neg", gpu.call("Neg", [x])),
         () => list(wgops.transpose(x)),
       ].map(refusal),
     );
@@ -218,6 +256,8 @@ test("bad requests reject with typed errors, and the device still works", async 
     /^InvalidArgument: .*Device.open/,
     /^InvalidArgument: .*no GPUDevice/,
     /^InvalidArgument: dtype is 'undefined'/,
+    /^InvalidArgument: Transpose: input 0: it is a Promise: put `await`/,
+    /^InvalidArgument: Neg: .*not a Promise: put `await`/,
     /^accepted$/,
   ].forEach((pattern, i) => assert.match(messages[i], pattern));
 });
@@ -240,14 +280,7 @@ inPage(
 test("memory is flat over 100,000 calls, failing ones included", async () => {
   const [early, late] = await page.evaluate(async () => {
     const device = await wgops.Device.open();
-    let live = 0;
-    const create = device.gpuDevice.createBuffer.bind(device.gpuDevice);
-    device.gpuDevice.createBuffer = (descriptor) => {
-      const buffer = create(descriptor);
-      live++;
-      buffer.destroy = () => (live--, GPUBuffer.prototype.destroy.call(buffer));
-      return buffer;
-    };
+    const live = watchBuffers(device);
     const x = await device.upload({ data: new Float32Array(8), shape: [8] });
     const after = async (calls) => {
       let failed = 0;
@@ -262,8 +295,7 @@ test("memory is flat over 100,000 calls, failing ones included", async () => {
       await device.wait();
       // One collection leaves megabytes that only the next frees.
       for (let i = 0; i < 3; i++) gc();
-      const wasm = device.context.planner.bytes({ address: 0, size: 0 }).buffer.byteLength;
-      return { failed, live, wasm, heap: performance.memory.usedJSHeapSize };
+      return { failed, live: live.count, wasm: wasmBytes(), heap: performance.memory.usedJSHeapSize };
     };
     return [await after(20_000), await after(80_000)];
   });

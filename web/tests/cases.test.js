@@ -16,11 +16,11 @@ function caseFiles(folder) {
     .map((name) => join(folder, name));
 }
 
-function assertAllPassed({ status, failures }, paths) {
+function assertAllPassed({ status, failures }, paths, verb = "passed") {
   const count = paths.reduce((sum, path) => sum + JSON.parse(readFileSync(path)).cases.length, 0);
   assert.deepEqual(failures, []);
   assert.ok(count > 0);
-  assert.equal(status, `${count} passed, 0 failed`);
+  assert.equal(status, `${count} ${verb}, 0 failed`);
 }
 
 test("the project's cases pass", async () => {
@@ -30,7 +30,7 @@ test("the project's cases pass", async () => {
 
 test("every variant passes prepared too", async () => {
   const paths = caseFiles(`${root}/cases/variants`);
-  assertAllPassed(await pick(page, "#time", paths), paths);
+  assertAllPassed(await pick(page, "#time", paths), paths, "timed");
 });
 
 const more = process.env.WGOPS_CASES;

@@ -1,10 +1,19 @@
 // The tarball, in an empty project outside the checkout.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { after, test } from "node:test";
-import { launch, root, serve } from "./browser.js";
+import { launch, models, root, serve } from "./browser.js";
 
 const project = mkdtempSync(`${tmpdir()}/wgops-`);
 after(() => rmSync(project, { recursive: true }));
@@ -15,16 +24,42 @@ const write = (name, text) => writeFileSync(`${project}/${name}`, text);
 const [packed] = JSON.parse(run("npm", ["pack", "--json", "--ignore-scripts", `${root}/web`]));
 write("package.json", '{"type": "module"}');
 run("npm", ["install", "--no-audit", "--no-fund", packed.filename, "vite@8.4.6", "webgpu@0.6.2"]);
+// Without its dependencies: wgops stands in for onnxruntime-web, and the rest are for Node.
+const [client] = JSON.parse(run("npm", ["pack", "--json", "@huggingface/transformers@4.3.2"]));
+const clientFolder = `${project}/node_modules/@huggingface/transformers`;
+mkdirSync(clientFolder, { recursive: true });
+run("tar", ["-xzf", client.filename, "-C", clientFolder, "--strip-components=1"]);
 
-const snippets = [...readFileSync(`${root}/docs/web.md`, "utf8").matchAll(/^```js\n(.*?)^```$/gms)].map(
-  ([, code]) => code,
-);
+const snippetsOf = (name) =>
+  [...readFileSync(`${root}/docs/${name}`, "utf8").matchAll(/^```js\n(.*?)^```$/gms)].map(([, code]) => code);
+const snippets = snippetsOf("web.md");
 const inNode = snippets.filter((code) => code.includes('"webgpu"'));
 const inPage = snippets.filter((code) => !inNode.includes(code));
 
+/** Builds index.html with Vite, and gives the title that the page sets. */
+async function titleOfBuiltPage(context) {
+  run("npx", ["vite", "build"]);
+  symlinkSync(models, `${project}/dist/models`);
+  cpSync(`${root}/cases/models/frames_to_planar_f16/model.onnx`, `${project}/dist/model.onnx`);
+  const [browser, server] = await Promise.all([launch(), serve(`${project}/dist`)]);
+  context.after(() => Promise.all([browser.close(), server.close()]));
+  const page = await browser.newPage();
+  const problems = [];
+  page.on("pageerror", (error) => problems.push(error.message));
+  page.on("console", (message) => message.type() === "assert" && problems.push(message.text()));
+  page.on("request", (request) => request.url().includes(server.url) || problems.push(request.url()));
+  await page.goto(server.url);
+  await Promise.race([
+    page.waitForFunction(() => document.title, null, { timeout: 300_000 }),
+    page.waitForEvent("pageerror", { timeout: 0 }),
+  ]);
+  assert.deepEqual(problems, []);
+  return JSON.parse(await page.title());
+}
+
 test("it is at most 1 MB, with its licences", () => {
   assert.ok(packed.size <= 1_000_000, `${packed.size} bytes`);
-  for (const name of ["wgops", "fmt", "inja", "nlohmann_json", "emscripten"]) {
+  for (const name of ["wgops", "fmt", "inja", "nlohmann_json", "libprotobuf", "emscripten"]) {
     assert.ok(
       packed.files.some(({ path }) => path.startsWith(`dist/licenses/${name}`)),
       name,
@@ -45,32 +80,55 @@ test("the manual's snippets run under Vite, in a page and in a worker", async (c
   );
   // For the snippets' top-level await: the package itself needs no setting.
   write("vite.config.js", 'export default { worker: { format: "es" } };');
-  run("npx", ["vite", "build"]);
-  const [browser, server] = await Promise.all([launch(), serve(`${project}/dist`)]);
-  context.after(() => Promise.all([browser.close(), server.close()]));
-  const page = await browser.newPage();
-  const problems = [];
-  page.on("pageerror", (error) => problems.push(error.message));
-  page.on("console", (message) => message.type() === "assert" && problems.push(message.text()));
-  await page.goto(server.url);
-  await page.waitForFunction(() => document.title).catch(() => problems.push("it did not finish"));
-  assert.deepEqual(problems, []);
-  assert.equal(await page.title(), "[[1,4,2,5,3,6],[1,4,2,5,3,6]]");
+  assert.deepEqual(await titleOfBuiltPage(context), [
+    [1, 4, 2, 5, 3, 6],
+    [1, 4, 2, 5, 3, 6],
+  ]);
+});
+
+test("transformers.js runs MiniLM on wgops, as the manual shows", async (context) => {
+  const [config, program] = snippetsOf("onnx-runtime.md").slice(-2);
+  write("vite.config.js", config);
+  write(
+    "local.js",
+    `import { env } from "@huggingface/transformers";
+    Object.assign(env, { allowLocalModels: true, allowRemoteModels: false, useBrowserCache: false });`,
+  );
+  write(
+    "program.js",
+    `import "./local.js";\n${program}\ndocument.title = JSON.stringify(embeddings.tolist());`,
+  );
+  write("index.html", '<script type="module" src="program.js"></script>');
+  const rows = await titleOfBuiltPage(context);
+  // The first numbers of each row, from ONNX Runtime on the CPU.
+  const expected = [
+    [-0.012437, 0.024864, -0.020501, -0.010338],
+    [-0.019412, 0.008913, 0.036927, 0.037043],
+  ];
+  assert.deepEqual(
+    rows.map((row) => row.length),
+    [384, 384],
+  );
+  expected.forEach((row, i) =>
+    row.forEach((value, j) => assert.ok(Math.abs(rows[i][j] - value) < 1e-5, `${rows[i][j]}, not ${value}`)),
+  );
 });
 
 test("it runs in Node", () => {
   write("main.js", inNode.join("\n"));
+  cpSync(`${root}/cases/models/frames_to_planar_f16/model.onnx`, `${project}/model.onnx`);
   // The environment's loader finds lavapipe, on a machine that has neither.
   for (const name of ["libvulkan.so.1", "libstdc++.so.6"])
     symlinkSync(`${process.env.WGOPS_ENV}/lib/${name}`, `${project}/${name}`);
   assert.match(
     run("node", ["main.js"], { env: { ...process.env, LD_LIBRARY_PATH: project }, timeout: 60_000 }),
-    /7, 8, 7, 8/,
+    /7, 8, 7, 8.*\[ 1, 3, 9, 16 \]/s,
   );
 });
 
 test("its types check", () => {
   write("typed.ts", inPage.join("\n"));
+ write("switched.ts", snippetsOf("onnx-runtime.md")[0]);
   run(`${root}/web/node_modules/.bin/tsc`, [
     "--noEmit",
     "--strict",
@@ -78,7 +136,7 @@ test("its types check", () => {
     "nodenext",
     "--target",
     "es2023",
-    "typed.ts",
+    "typed.ts", "switched.ts",
   ]);
   assert.ok(readdirSync(`${project}/node_modules/wgops/dist`).includes("index.d.ts"));
 });

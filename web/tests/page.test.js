@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { after, test } from "node:test";
-import { finish, openSite, pick, root } from "./browser.js";
+import { finish, openSite, models, pick, root } from "./browser.js";
 
 const { browser, page, url, requests, close } = await openSite();
 after(close);
@@ -51,10 +51,11 @@ test("times are drawn as bars, and saved as a baseline for the command line", as
     ],
   });
   assert.deepEqual(await pick(page, "#time", [file("t.json", text)]), {
-    status: "1 passed, 0 failed",
+    status: "1 timed, 0 failed",
     failures: [],
   });
   assert.ok((await page.textContent(".bars li")).includes(markup));
+  assert.match(await page.textContent(".bars li"), /\d% of copy speed/);
   assert.ok((await page.locator(".track div").boundingBox()).width > 0);
 
   const folder = mkdtempSync(`${tmpdir()}/wgops-`);
@@ -86,7 +87,7 @@ test("without timestamps it says that the timer is coarse", async () => {
     op: "Neg",
     cases: [{ inputs: { x: values(1) }, outputs: { y: values(-1) } }],
   });
-  assert.equal((await pick(other, "#time", [file("t.json", text)])).status, "1 passed, 0 failed");
+  assert.equal((await pick(other, "#time", [file("t.json", text)])).status, "1 timed, 0 failed");
   assert.ok(await other.isVisible("#time .notice"));
 });
 
@@ -123,18 +124,102 @@ test("a photo is resized four ways, by keyboard and at phone width", async () =>
   );
 });
 
-test("with no WebGPU it says so", async () => {
+test("after an error the photo is remembered, and its pixels are shown one to one", async () => {
+  const resize = (side) =>
+    finish(page, "#photo", async () => {
+      await page.fill("#photo [type=number]", side);
+      await page.keyboard.press("Enter");
+    });
+  assert.equal(await page.locator("canvas").count(), 0);
+  assert.match((await resize("600")).status, /1001 × 500 to 600 × 300/);
+  assert.equal((await page.locator("canvas").first().boundingBox()).width, 600);
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+  assert.match((await resize("0")).status, /must be from 1/);
+  assert.equal(await page.locator("canvas").count(), 0);
+  // Leaving the field starts a job, which must not swallow the click.
+  await page.fill("#photo [type=number]", "90");
+  assert.match(
+    (await finish(page, "#photo", () => page.click("#photo .start"))).status,
+    /^Test pattern.* to 90 × 68/,
+  );
+});
+
+test("timing reads a file's expected values, and Stop answers at once", async () => {
+  const sample = await (await fetch(new URL(await page.getAttribute("#check a", "href"), url))).text();
+  assert.equal((await pick(page, "#check", [file("s.json", sample)])).status, "2 passed, 0 failed");
+  const wrong = await pick(page, "#time", [file("s.json", sample.replace("[1, 4, 2", "[1, 9, 2"))]);
+  assert.equal(wrong.status, "1 timed, 1 failed");
+  assert.match(wrong.failures[0], /got 4, want 9/);
+
+  const { status } = await finish(page, "#time", async () => {
+    await page.click("#time .start");
+    await page.getByText("; now ").waitFor();
+    const answer = await page.$eval(
+      "#time",
+      (section) => (
+        section.querySelector(".stop").click(),
+        section.querySelector("[role=status]").textContent
+      ),
+    );
+    assert.match(answer, /^Stopping/);
+  });
+  assert.match(status, /^Stopped/);
+});
+
+test("a model is loaded from files or a URL, and timed at the dimensions that are set", async () => {
+  const time = () => finish(page, "#model", () => page.click("#model form button"));
+  assert.match(
+    (await pick(page, "#model", [`${models}/nested/apart.onnx`])).status,
+    /external data "a#b.data"/,
+  );
+  assert.match(
+    (await pick(page, "#model", [`${models}/nested/a#b.data`, `${models}/nested/apart.onnx`])).status,
+    /^Loaded 2 nodes/,
+  );
+  assert.deepEqual(await page.locator("#model tr").first().locator("td").allTextContents(), [
+    "input",
+    "x",
+    "float32 [batch, 512]",
+  ]);
+  await page.getByLabel("batch").fill("many");
+  assert.match((await time()).status, /^batch is 'many'/);
+  await page.getByLabel("batch").fill("33");
+  assert.match((await time()).status, /^A run takes \d/);
+  assert.match(await page.textContent("#model .bars li"), /^MatMul × \d.*%$/);
+
+  await page.fill("#model [type=url]", new URL("/models/looping.onnx", url).href);
+  await finish(page, "#model", () => page.keyboard.press("Enter"));
+  assert.match((await time()).status, /^A run takes \d.*no chart/);
+});
+
+test("the search waits for a click, and then ranks the visitor's lines", async () => {
+  await page.$eval(
+    "#search",
+    (section) => (section.dataset.model = new URL("/models/Xenova/all-MiniLM-L6-v2/", location)),
+  );
+  await page.fill("#search textarea", `${await page.inputValue("#search textarea")}\n${markup}`);
+  await page.fill("#search [type=search]", "How do I make bread");
+  assert.ok(!requests.some((request) => request.includes("MiniLM")));
+  await finish(page, "#search", () => page.click("#search .start"));
+  assert.match(await page.textContent("#search li"), /^Knead the dough/);
+  await finish(page, "#search", () => page.fill("#search [type=search]", "my wifi is down"));
+  assert.match(await page.textContent("#search li"), /^Restart the router/);
+  assert.ok((await page.textContent("#search ul")).includes(markup));
+});
+
+test("with no WebGPU it says so, and what to do", async () => {
   const other = await browser.newPage();
   await other.addInitScript(() => delete Navigator.prototype.gpu);
   await other.goto(url);
   await other.getByText("there is no WebGPU here").waitFor();
+  assert.ok(await other.isVisible("#no-gpu a"));
   assert.ok(await other.isDisabled("#check .start"));
 });
 
 test("it fetched only its own files", () => {
   assert.ok(requests.length > 10);
   assert.deepEqual(
-    requests.filter((request) => !request.replace("blob:", "").startsWith(url)),
+    requests.filter((request) => !request.replace("blob:", "").startsWith(new URL(url).origin)),
     [],
   );
 });

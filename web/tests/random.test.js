@@ -13,9 +13,12 @@ test("random problems pass, plain and prepared", { skip: !folder && "set WGOPS_R
   t.after(close);
   const paths = readdirSync(folder).map((name) => join(folder, name));
   assert.ok(paths.length > 0);
-  for (const section of ["#check", "#time"]) {
+  for (const [section, verb] of [
+    ["#check", "passed"],
+    ["#time", "timed"],
+  ]) {
     const { status, failures } = await pick(page, section, paths);
     assert.deepEqual(failures, []);
-    assert.equal(status, `${paths.length} passed, 0 failed`);
+    assert.equal(status, `${paths.length} ${verb}, 0 failed`);
   }
 });

@@ -1,0 +1,5 @@
+// build.js puts the library here.
+export class Tokenizer {
+  constructor(tokenizer: unknown, config: unknown);
+  encode(text: string): { ids: number[] };
+}
