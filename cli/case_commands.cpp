@@ -62,7 +62,7 @@ void sort_worst_first(std::vector<cases::Case>& all, std::vector<BenchResult>& r
 
 std::string worst_file(const Options& options) {
   if (options.sweep.empty() || !options.worst.empty()) return options.worst;
-  return fmt::format("sweep-{}-{}.json", ops::get_operator(options.sweep).name(), options.seed);
+  return fmt::format("sweep-{}-{}.json", harness::sweep_name(options.sweep), options.seed);
 }
 
 /// The adapter's limits and tuning where they are wanted and there is one, and otherwise WebGPU's defaults.

@@ -77,7 +77,8 @@ class Grammar {
   }
 
   void add_tuning(CLI::App& command) {
-    command.add_option("--tuning", options_.tuning, "Apply a file of `wgops tune`")->type_name("FILE");
+    command.add_option("--tuning", options_.tuning, "Use the settings that `wgops tune` saved")
+        ->type_name("FILE");
   }
 
   /// Returns the PATH option.
@@ -94,11 +95,11 @@ class Grammar {
                     "Only the cases of this preset: smoke, model, edge, stress or all")
         ->type_name("NAME");
     add_repeatable(command, "--dim", options_.extents, "SYMBOL=EXTENT",
-                   "The extent of a model's symbolic dimension", false);
+                   "The size of a model's named dimension, such as batch=8", false);
     add_repeatable(command, "-i,--input", options_.inputs, "NAME=FILE",
                    "An input of a .onnx model, as .npy, PNG, JPEG or ONNX's .pb", true);
     command.add_flag("--unprepared", options_.unprepared,
-                     "Use the shaders of a plain call, with no extents baked in");
+                     "Use the shaders that serve any shape, not ones compiled for this shape");
     add_kernel_options(command);
     return paths;
   }
@@ -115,7 +116,7 @@ class Grammar {
   void add_max_error(CLI::App& command) {
     command
         .add_option("--max-error", options_.max_error,
-                    "Pass an output that strays by at most this share of its largest magnitude")
+                    "Allow errors up to E times the largest expected value, such as 1e-4")
         ->type_name("E");
     add_max_loop_trips(command);
   }
@@ -132,7 +133,7 @@ class Grammar {
   void add_lists() {
     add_device(add_command("devices", list_devices, "List the adapters, their features and their limits",
                            "wgops devices"));
-    add_command("ops", list_operators, "List the operators, or show one's contract, dtypes and variants",
+    add_command("ops", list_operators, "List the operators, or show one's inputs, attributes and kernels",
                 "wgops ops Resize")
         .add_option("OP", options_.op, "An operator")
         ->type_name("");
@@ -167,11 +168,13 @@ class Grammar {
 
   void add_test() {
     CLI::App& command =
-        add_command("test", test, "Check cases against their expected values or the CPU reference",
+        add_command("test", test, "Check the results of a model or of case files",
                     "wgops test cases/test --filter uint8\n  wgops test model.onnx -i x=in.npy");
     add_case_options(command)->required();
     add_max_error(command);
-    command.add_option("--offset", options_.offset, "Make every operand an unpadded view at this offset")
+    command
+        .add_option("--offset", options_.offset,
+                    "Place every tensor this far into a buffer that has no padding")
         ->type_name("BYTES")
         ->check(CLI::Range(std::uint64_t{0}, kMaxBytes).description(""));
     add_tuning(command);
@@ -180,8 +183,9 @@ class Grammar {
 
   void add_bench() {
     CLI::App& command =
-        add_command("bench", bench, "Check cases, then time them against the device's limit",
-                    "wgops bench cases/bench --html report.html\n  wgops bench --sweep Transpose --seed 7");
+        add_command("bench", bench, "Time a model or case files, after checking their results",
+                    "wgops bench model.onnx --dim batch=8 --profile\n  wgops bench cases/bench --html "
+                    "report.html\n  wgops bench --sweep Transpose --seed 7");
     CLI::Option* paths = add_case_options(command);
     add_max_error(command);
     command.add_flag("--profile", options_.profile,
@@ -190,10 +194,16 @@ class Grammar {
     add_tuning(command);
     add_json(command);
     command.add_option("--html", options_.html, "Write the results as one page")->type_name("FILE");
-    command.add_option("--baseline", options_.baseline, "Show what moved since this file of --json")
+    command
+        .add_option("--baseline", options_.baseline,
+                    "List the times that changed since an earlier run's --json file")
         ->type_name("FILE");
     CLI::Option* sweep =
-        command.add_option("--sweep", options_.sweep, "Time random problems of an operator instead")
+        command
+            .add_option("--sweep", options_.sweep,
+                        "Time random problems instead: of an operator that is elementwise or moves data, of "
+                        "MatMul, Conv, Attention, "
+                        "a reduction, Softmax or LayerNormalization, or with Graph of short chains")
             ->type_name("OP")
             ->excludes(paths);
     command.add_option("--seed", options_.seed, "The sweep's seed (default 1)")->type_name("N")->needs(sweep);
@@ -203,14 +213,14 @@ class Grammar {
         ->needs(sweep);
     command
         .add_option("--worst", options_.worst,
-                    "The case file for the sweep's worst (default sweep-OP-SEED.json)")
+                    "Where to save the ten slowest problems (default sweep-OP-SEED.json)")
         ->type_name("FILE")
         ->needs(sweep);
   }
 
   void add_tune() {
     CLI::App& command =
-        add_command("tune", tune, "Search the cases' variants and tunables, and keep the clear winners",
+        add_command("tune", tune, "Find the fastest kernel settings for this GPU, and save them",
                     "wgops tune cases/bench --tuning mine.json");
     add_case_options(command)->required();
     add_max_error(command);
@@ -222,9 +232,8 @@ class Grammar {
   }
 
   void add_explain() {
-    CLI::App& command =
-        add_command("explain", explain, "Show a case's variant, why it was chosen, its grid and its WGSL",
-                    "wgops explain cases/bench/transpose.json --filter odd --no-wgsl");
+    CLI::App& command = add_command("explain", explain, "Show which kernels would run, why, and their WGSL",
+                                    "wgops explain cases/bench/transpose.json --filter odd --no-wgsl");
     add_case_options(command)->required();
     add_tuning(command);
     command.add_flag("--no-wgsl", options_.no_wgsl, "Leave the shaders out");
@@ -235,7 +244,7 @@ class Grammar {
   }
 
   Options options_;
-  CLI::App app_{"WebGPU kernels for ONNX operators: run them, test them and time them.", "wgops"};
+  CLI::App app_{"Runs, checks and times ONNX models and operators on any GPU, through WebGPU.", "wgops"};
   std::map<const CLI::App*, Command> commands_;
 };
 

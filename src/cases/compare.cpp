@@ -69,6 +69,13 @@ void describe_values(Mismatch& mismatch, DType dtype, std::uint64_t got, std::ui
   }
 }
 
+HostTensor widened(const HostTensor& nibbles) {
+  HostTensor bytes({DType::int8, nibbles.spec.shape});
+  for (std::uint64_t i = 0; i < bytes.data.size(); ++i)
+    bytes.set_bits(i, static_cast<std::uint64_t>(whole_value(nibbles.spec.dtype, nibbles.bits(i))));
+  return bytes;
+}
+
 Shape position_of(std::uint64_t index, const Shape& shape) {
   Shape position(shape.size());
   for (std::size_t axis = shape.size(); axis-- > 0; index /= shape[axis]) {
@@ -107,6 +114,7 @@ std::string to_string(const Mismatch& mismatch) {
 
 std::optional<Mismatch> compare(const HostTensor& got, const HostTensor& want, const Tolerance& tolerance) {
   if (got.spec != want.spec) fail("got {}, but want {}", to_string(got.spec), to_string(want.spec));
+  if (is_four_bit(want.spec.dtype)) return compare(widened(got), widened(want), tolerance);
   if (!tolerance.errors.empty() && tolerance.errors.size() != want.spec.elements())
     fail("got {} errors for {}", tolerance.errors.size(), to_string(want.spec));
   Mismatch mismatch{.compared = want.spec.elements()};

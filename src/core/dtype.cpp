@@ -60,7 +60,7 @@ constexpr Half kBFloat16{7, 127};
 
 std::uint64_t encode_integer(DType dtype, double value) {
   if (std::isnan(value)) return 0;
-  const int bits = 8 * static_cast<int>(dtype_size(dtype));
+  const int bits = is_four_bit(dtype) ? 4 : 8 * static_cast<int>(dtype_size(dtype));
   const std::uint64_t ones = ~std::uint64_t{0} >> (64 - bits);
   const double whole = std::nearbyint(value);
   if (!is_signed_integer(dtype)) {

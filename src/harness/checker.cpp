@@ -103,15 +103,21 @@ HostTensor read_runs(const Tensor& output, const Expected& expected) {
   return got;
 }
 
-/// A 4-bit output is checked as its bytes.
+/// A 4-bit output is poisoned and read as its bytes.
 Tensor as_stored(const Tensor& output) { return runtime::slice(output, stored_spec(output.spec()), 0); }
 
 std::optional<std::string> check_values(const Tensor& output, const Expected& expected) {
-  const HostTensor got = read_runs(output, expected);
-  const std::optional<cases::Mismatch> mismatch =
-      got.spec == output.spec() ? cases::compare(got, expected.values, expected.tolerance)
-                                : cases::compare_sample(got, expected.values, expected.tolerance,
-                                                        indices_of(expected.runs), output.shape());
+  HostTensor got = read_runs(as_stored(output), expected);
+  std::optional<cases::Mismatch> mismatch;
+  if (is_four_bit(output.dtype())) {
+    HostTensor wanted = expected.values;
+    got.spec = wanted.spec = output.spec();
+    mismatch = cases::compare(got, wanted, expected.tolerance);
+  } else {
+    mismatch = got.spec == output.spec() ? cases::compare(got, expected.values, expected.tolerance)
+                                         : cases::compare_sample(got, expected.values, expected.tolerance,
+                                                                 indices_of(expected.runs), output.shape());
+  }
   if (!mismatch) return std::nullopt;
   return cases::to_string(*mismatch);
 }
@@ -163,7 +169,7 @@ std::optional<std::string> Checker::check(std::span<const Expected> expected,
   for (std::size_t i = 0; i < outputs_.size(); ++i) poison(arenas_[i], as_stored(outputs_[i]), expected[i]);
   run();
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
-    std::optional<std::string> fault = check_values(as_stored(outputs_[i]), expected[i]);
+    std::optional<std::string> fault = check_values(outputs_[i], expected[i]);
     if (const std::optional<std::string> overrun = check_guards(arenas_[i], outputs_[i])) {
       fault = fault ? fmt::format("{}; {}", *fault, *overrun) : overrun;
     }

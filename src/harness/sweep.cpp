@@ -7,7 +7,7 @@
 
 #include "core/fail.hpp"
 #include "harness/flops.hpp"
-#include "harness/sweep_draws.hpp"
+#include "harness/sweep_steps.hpp"
 #include "harness/workload.hpp"
 #include "ops/operator.hpp"
 
@@ -48,14 +48,6 @@ Problem draw_tile(Random& random, double bytes) {
     shape[(axis + 1) % std::ssize(shape)] *= std::exchange(shape[axis], 1);
   }
   return {{.inputs = {{dtype, shape}}, .attributes = {{"repeats", repeats}}}, "by_" + spell(repeats)};
-}
-
-/// `shape` itself, a scalar, or with some axes broadcast.
-Shape draw_broadcast(Random& random, Shape shape) {
-  if (random.chance(0.4)) return shape;
-  if (random.chance(0.2)) return {};
-  for (std::int64_t& extent : shape) extent = random.chance(0.45) ? 1 : extent;
-  return shape;
 }
 
 Problem draw_where(Random& random, double bytes) {
@@ -127,42 +119,43 @@ Problem draw_resize(Random& random, double bytes) {
                       coordinates == "half_pixel" ? "" : "_" + coordinates)};
 }
 
-Generator generator_for(const ops::Operator& op) {
-  const std::map<std::string_view, Generator> generators{{"BiasAdd", draw_bias_add},
-                                                         {"Resize", draw_resize},
-                                                         {"Tile", draw_tile},
-                                                         {"Transpose", draw_transpose},
-                                                         {"Where", draw_where}};
-  if (const Generator generator = generator_of_sums(op.name())) return generator;
-  const auto found = generators.find(op.name());
-  if (found == generators.end()) fail<Unsupported>("there is no sweep for {}", op.name());
-  return found->second;
+Problem draw_problem(std::string_view op, Random& random, double bytes) {
+  const std::map<std::string_view, Generator> generators{
+      {"BiasAdd", draw_bias_add}, {cases::kGraphOp, draw_graph}, {"Resize", draw_resize},
+      {"Tile", draw_tile},        {"Transpose", draw_transpose}, {"Where", draw_where}};
+  if (const Generator generator = generator_of_sums(op)) return generator(random, bytes);
+  const auto found = generators.find(op);
+  return found != generators.end() ? found->second(random, bytes) : draw_memory_bound(op, random, bytes);
 }
 
 bool has_sweep_size(const Request& request) {
   const std::uint64_t bytes = bytes_moved(request);
-  const double flops = flops_of(request);
+  const double flops = request.op == cases::kGraphOp ? 0 : flops_of(request);
   return bytes <= kSweepMaxBytes && flops <= kSweepMaxFlops &&
          (bytes >= kSweepMinBytes || flops >= kSweepMinFlops);
 }
 
 }  // namespace
 
+std::string_view sweep_name(std::string_view op) {
+  return op == cases::kGraphOp || op == "graph" ? cases::kGraphOp : ops::get_operator(op).name();
+}
+
 std::vector<cases::Case> sweep_cases(std::string_view op, std::uint64_t seed, std::size_t count) {
-  const ops::Operator& contract = ops::get_operator(op);
-  const Generator draw = generator_for(contract);
+  op = sweep_name(op);
   Random random(seed);
   std::vector<cases::Case> all;
   while (all.size() < count) {
-    auto [request, detail] = draw(random, random.log_uniform(kSweepMinBytes, kSweepMaxBytes));
-    request.op = contract.id;
-    request.outputs = infer_outputs(request);
+    auto [request, detail, network] =
+        draw_problem(op, random, random.log_uniform(kSweepMinBytes, kSweepMaxBytes));
+    request.op = network ? op : ops::get_operator(op).id;
+    if (!network) request.outputs = infer_outputs(request);
     if (!has_sweep_size(request)) continue;
-    const TensorSpec& data = *std::ranges::find(request.inputs, request.outputs[0].dtype, &TensorSpec::dtype);
+    const TensorSpec& data = request.inputs[op == "Where" ? 1 : 0];
     std::string name = fmt::format("{}_{}{}{}", dtype_name(data.dtype), spell(data.shape),
                                    detail.empty() ? "" : "_", detail);
     if (std::ranges::count(all, name, &cases::Case::name) > 0) continue;
-    all.push_back(cases::make_case(std::move(name), std::move(request), seed));
+    all.push_back(cases::make_case(std::move(name), std::move(request), seed, network));
     all.back().file = fmt::format("sweep with seed {}", seed);
   }
   return all;

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "graph/network.hpp"
 #include "harness/random.hpp"
 
 /// What the generators of a sweep share.
@@ -14,6 +15,7 @@ namespace wgops::harness {
 struct Problem {
   Request request;
   std::string detail;
+  std::shared_ptr<const graph::Network> network = {};
 };
 
 /// Draws a problem. One that memory bounds moves roughly `bytes`.

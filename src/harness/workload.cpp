@@ -28,7 +28,9 @@ std::vector<std::vector<Run>> affordable_runs(const Request& request, const refe
       for (const Run& run : all.emplace_back(sample_runs(output.shape, density)))
         total += cost.element * std::ceil(static_cast<double>(run.count) / cost.sharing);
     }
-    if (std::min(total, cost.whole) <= budget || density <= kThinnest) return all;
+    // Where a few elements cost as much as all of them, as in a recurrence, fewer would save nothing.
+    const bool all_or_none = cost.element / kThinnest >= cost.whole;
+    if (std::min(total, cost.whole) <= budget || all_or_none || density <= kThinnest) return all;
   }
 }
 
@@ -94,7 +96,11 @@ Workload make_workload(const cases::Case& test, const Limits& limits, const Samp
     graph::make_plan(test.network.get(), test.request, {.limits = limits});
   const bool noise = !test.own_inputs && bytes_moved(test.request) > sampling.above_bytes;
   const bool costly = !test.own_inputs && cases::cost_of_sums(test).whole > sampling.above_cost;
-  return noise || costly ? sampled_workload(test, noise, sampling.above_cost) : whole_workload(test);
+  // Samples are runs of whole bytes.
+  const bool packed = std::ranges::any_of(test.request.outputs, is_four_bit, &TensorSpec::dtype) ||
+                      std::ranges::any_of(test.request.inputs, is_four_bit, &TensorSpec::dtype);
+  return (noise || costly) && !packed ? sampled_workload(test, noise, sampling.above_cost)
+                                      : whole_workload(test);
 }
 
 std::vector<Expected> thin_out(std::span<const Expected> outputs, const Request& request) {

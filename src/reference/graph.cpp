@@ -183,14 +183,15 @@ class Walk {
 };
 
 /// Widens the result's accuracy to hold what a trial gave.
-void widen(Result& result, Id id, const Walk& exact, const Walk& moved, const Indices* indices) {
+void widen(Result& result, Id id, const Walk& exact, const Walk& moved, const Indices* indices,
+           std::uint64_t trials) {
   const auto distance = [&, dtype = exact.spec(id).dtype](std::uint64_t index) {
     const double apart =
         std::abs(decode(dtype, moved.source(id)(index)) - decode(dtype, exact.source(id)(index)));
     return std::isfinite(apart) ? kMargin * apart : 0;
   };
   const std::uint64_t elements = exact.spec(id).elements();
-  for (std::uint64_t trial = 0; trial < std::min(elements, kTrials); ++trial)
+  for (std::uint64_t trial = 0; trial < std::min(elements, trials); ++trial)
     result.accuracy.absolute = std::max(result.accuracy.absolute, distance(trial_index(trial, elements)));
   for (std::size_t i = 0; i < result.errors.size(); ++i)
     result.errors[i] =
@@ -231,11 +232,16 @@ std::vector<Result> estimate(const graph::Network& network, const Request& reque
     result.errors.resize(sums ? result.values.spec.elements() : 0);
     seeds = std::max(seeds, std::clamp<std::uint64_t>(kTrials / spec.elements(), 1, kMaxSeeds));
   }
+  // An element of a long sum is costly, and there each checked element gets a trial of its own as well.
+  const std::uint64_t places =
+      few && sums
+          ? static_cast<std::uint64_t>(std::clamp<double>(kTrialsCost / 4 / work.element, 128, kTrials))
+          : kTrials;
   for (std::uint64_t seed = 1; seed <= seeds; ++seed) {
     const Walk moved(network, request, inputs, trial_pace, seed, &exact);
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (!results[i].accuracy.moves)
-        widen(results[i], network.outputs[i], exact, moved, samples.empty() ? nullptr : &samples[i]);
+        widen(results[i], network.outputs[i], exact, moved, samples.empty() ? nullptr : &samples[i], places);
     }
     if (!few && static_cast<double>(seed) * work.whole > kTrialsCost) break;
   }

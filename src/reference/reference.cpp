@@ -30,11 +30,6 @@ const Operator* find_reference(std::string_view op) {
   return found != all.end() ? &*found : nullptr;
 }
 
-/// Whether its reference is that of the operators that it decomposes into.
-bool is_decomposed(std::string_view op) {
-  return ops::get_primitive(op).decompose && find_reference(op) == nullptr;
-}
-
 Estimator decomposed_estimator(const Request& request, std::span<const Source> inputs, std::size_t output) {
   graph::Network network = decomposed(request);
   network.outputs = {network.outputs[output]};
@@ -121,6 +116,10 @@ void check_count(const Request& request, std::size_t inputs) {
 }
 
 }  // namespace
+
+bool is_decomposed(std::string_view op) {
+  return ops::get_primitive(op).decompose && find_reference(op) == nullptr;
+}
 
 std::vector<Source> sources_of(std::span<const HostTensor> tensors) {
   std::vector<Source> sources;

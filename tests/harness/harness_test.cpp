@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "cases/load.hpp"
+#include "graph/plan.hpp"
 #include "harness/checker.hpp"
 #include "harness/html.hpp"
 #include "harness/json.hpp"
@@ -202,6 +203,27 @@ TEST_CASE("a kind is tuned to its best winner, unless that harms another of its 
   CHECK(entries({tuned("a", 0.99, false)}).empty());
   CHECK(entries({tuned("a", 0.9, true), tuned("b", 0.5, true)}) == "b");
   CHECK(entries({tuned("a", 0.9, true), tuned("b", 0.5, true), tuned("b", 1.1, false)}) == "a");
+}
+
+TEST_CASE("every memory-bound operator has a sweep, and so do short graphs") {
+  std::vector<std::string_view> names{"Graph", "Concat", "DepthToSpace", "Expand", "Gather", "GatherElements",
+                                      "Pad",   "Slice",  "SpaceToDepth", "Split",  "Trilu"};
+  for (const ops::Operator* op : ops::all_operators()) {
+    if (op->in_place) names.push_back(op->name());
+  }
+  for (const std::string_view op : names) {
+    CAPTURE(op);
+    const std::vector<cases::Case> all = sweep_cases(op, 3, op == "Graph" ? 100 : 8);
+    const std::vector<cases::Case> read = cases::parse_cases(cases::to_case_file(all), "worst.json");
+    REQUIRE(read.size() == all.size());
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      CAPTURE(all[i].name);
+      CHECK(bytes_moved(all[i].request) >= kSweepMinBytes);
+      CHECK((!read[i].error && read[i].request.inputs == all[i].request.inputs));
+      CHECK_FALSE(graph::make_plan(all[i].network.get(), all[i].request, {}).dispatches.empty());
+    }
+  }
+  CHECK_THROWS_AS(sweep_cases("TopK", 1, 1), Unsupported);
 }
 
 TEST_CASE("a sweep is seeded, within its sizes, varied, and reads back as a case file") {

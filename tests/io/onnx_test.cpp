@@ -82,7 +82,10 @@ TEST_CASE("The reference passes ONNX's node tests, but for the known differences
     }
   }
   CHECK(count >= 800);
-  CHECK(different == std::set<std::string>{"test_resize_downsample_scales_cubic_align_corners",
+  // docs/operators.md explains these.
+  CHECK(different == std::set<std::string>{"test_bernoulli_seed_expanded", "test_dft_inverse",
+                                           "test_dft_inverse_opset19",
+                                           "test_resize_downsample_scales_cubic_align_corners",
                                            "test_resize_downsample_scales_linear_align_corners"});
 }
 

@@ -84,8 +84,6 @@ std::string rarer_variant(const kernels::Plan& plan, Random& random) {
 
 TEST_CASE("random graphs agree with the reference, fused and unfused") {
   const std::vector<Device> devices = open_devices();
-  std::size_t fused_stages = 0;
-  std::size_t unfused_stages = 0;
   for (std::int64_t round = 0; round < 2 * setting("WGOPS_ROUNDS", 24); ++round) {
     Random random(setting("WGOPS_SEED", 1) * 1000003 + round);
     std::size_t device = random.pick({0, 0, 1, 1, 2, 3});
@@ -99,11 +97,21 @@ TEST_CASE("random graphs agree with the reference, fused and unfused") {
     const KernelChoice unfused{.tunables = {{"FUSE", 0}}};
     check_case(devices[device], test, {unfused, true});
     if (round % 4 == 0) check_bounds(test, plan);
-    // A long sum takes a kernel either way, and so do the parts of a decomposed operator.
-    const auto is_decomposed = [](const graph::Node& node) { return node.op->decompose != nullptr; };
-    if (test.has_sums() || std::ranges::any_of(test.network->nodes, is_decomposed)) continue;
-    fused_stages += plan.stages.size();
-    unfused_stages += plan_for(devices[device], test, {unfused}).stages.size();
+  }
+}
+
+TEST_CASE("fusion saves a third of the kernels of random graphs") {
+  std::size_t fused_stages = 0;
+  std::size_t unfused_stages = 0;
+  for (std::int64_t round = 0; round < 500; ++round) {
+    Random random(setting("WGOPS_SEED", 1) * 1000003 + round);
+    const cases::Case test = random_graph(random, random.between(2, 8), 5000);
+    // Each long sum takes a kernel either way.
+    if (test.has_sums()) continue;
+    fused_stages += graph::make_plan(test.network.get(), test.request, {}).stages.size();
+    unfused_stages +=
+        graph::make_plan(test.network.get(), test.request, {.kernel = {.tunables = {{"FUSE", 0}}}})
+            .stages.size();
   }
   CHECK(3 * fused_stages < 2 * unfused_stages);
 }
