@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from user import ENVIRONMENT, ROOT, shell
+from user import ENVIRONMENT, ROOT, shell, snippets
 
 EXAMPLES = ROOT / "examples"
 HERE = ROOT / "tests/package/minilm"
@@ -21,6 +21,14 @@ def test_the_search_example_finds_the_right_sentence(user, driver):
         "venv/bin/python semantic_search.py 'How do I make bread?' 2>log || cat log", user, **driver
     )
     assert "Knead the dough" in ranked.splitlines()[0], ranked
+
+
+def test_the_tutorial_and_the_readme_run(user, driver, tmp_path):
+    (tmp_path / "readme.py").write_text(snippets("../README.md", "python")[0])
+    script = "\n".join([f". '{user}/venv/bin/activate'", "python readme.py", *snippets("tutorial.md", "sh")])
+    output = shell(script, tmp_path, **driver)
+    for words in ("wgops has every operator", "1 passed, 0 failed", "wall", "first result"):
+        assert words in output
 
 
 def test_padded_sentences_agree_with_onnx_runtime(user, home, driver, tmp_path):

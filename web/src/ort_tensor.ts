@@ -66,7 +66,7 @@ export class Tensor {
       this.dataLocation = "gpu-buffer";
       return;
     }
-    const elements = (ArrayBuffer.isView(data) ? data : fromList(type, data));
+    const elements = ArrayBuffer.isView(data) ? data : fromList(type, data);
     specOf({ data: elements, shape: dims, dtype: type });
     this.cpuData =
       elements instanceof Uint8ClampedArray

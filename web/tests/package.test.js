@@ -128,7 +128,7 @@ test("it runs in Node", () => {
 
 test("its types check", () => {
   write("typed.ts", inPage.join("\n"));
- write("switched.ts", snippetsOf("onnx-runtime.md")[0]);
+  write("switched.ts", snippetsOf("onnx-runtime.md")[0]);
   run(`${root}/web/node_modules/.bin/tsc`, [
     "--noEmit",
     "--strict",
@@ -136,7 +136,8 @@ test("its types check", () => {
     "nodenext",
     "--target",
     "es2023",
-    "typed.ts", "switched.ts",
+    "typed.ts",
+    "switched.ts",
   ]);
   assert.ok(readdirSync(`${project}/node_modules/wgops/dist`).includes("index.d.ts"));
 });
