@@ -35,7 +35,7 @@ def open_session(folder: Path, graph: Any, inputs: dict[str, Any], capture: bool
     options = ort.SessionOptions()
     # Fixed shapes let it fold the arithmetic on them, which would run on the CPU.
     for declared in graph.input:
-        shape = np.shape(inputs.get(declared.name))
+        shape = inputs[declared.name].shape if declared.name in inputs else ()
         for dimension, extent in zip(declared.type.tensor_type.shape.dim, shape, strict=False):
             if dimension.dim_param:
                 options.add_free_dimension_override_by_name(dimension.dim_param, extent)

@@ -1,6 +1,7 @@
 """A Tensor beside the NumPy array that it was made of."""
 
 import operator
+from collections import deque
 
 import ml_dtypes
 import numpy as np
@@ -113,7 +114,7 @@ def test_unary_operators_products_and_casts(dtype):
     for to in (bool, np.int16, np.float16, np.float64):
         check(lambda x, to=to: x.astype(to), x)
     check(operator.matmul, x, sample((4, 5), dtype, 1))
-    check(operator.matmul, x[0, 0], sample(4, dtype, 1), on_gpu=[1])
+    check(operator.matmul, x[0, 0], sample(4, dtype, 1), on_gpu=[0 if dtype is np.float64 else 1])
 
 
 @pytest.mark.parametrize(
@@ -178,6 +179,38 @@ def test_numpy_s_own_functions_still_give_arrays():
     total = alias = np.ones((2, 2))
     total += t
     assert_array_equal(alias, x + 1)
+
+
+def test_numpy_neither_loses_a_write_nor_float64_s_digits():
+    x = np.float32([1, 2])
+    t = wgops.asarray(x)
+    assert type(np.add(t, t)) is np.ndarray
+    assert_array_equal(np.concatenate(deque([t, t])), [1, 2, 1, 2])
+    assert_array_equal(np.array([1j, 2j]) * t, [1j, 4j])
+    assert_array_equal(np.float64([1e9 + 1]) - wgops.asarray([1e9]), [1])
+    for write in (lambda: np.copyto(t, 0), lambda: np.add.at(t, [0], 1), lambda: np.sum([x], 0, out=t)):
+        with pytest.raises(TypeError):
+            write()
+
+
+def test_wide_integers_compare_and_convert_exactly():
+    big = np.uint64([2**63 + 5, 0, 7])
+    for name in ("lt", "ge", "eq", "ne"):
+        for other in (-1, np.int64([1, -1, 7])):
+            check(getattr(operator, name), big, other, on_gpu=[0])
+            check(getattr(operator, name), other, big, on_gpu=[1])
+        check(getattr(operator, name), np.int8([1, -1, 7]), big)
+    assert wgops.asarray([2**24 + 1]).astype(float).astype(int).tolist() == [2**24 + 1]
+
+
+def test_a_list_finds_a_tensor_and_a_conversion_is_a_copy():
+    tensors = [wgops.asarray(x) for x in ([1, 2], [1, 2, 3], [1, 2])]
+    assert [tensors.index(t) for t in tensors] == [0, 1, 2]
+    graph = wgops.Graph()
+    graph.output(graph.node("Neg", graph.input("x", np.int64), output="y"))
+    copies = [tensors[0].astype(np.int64), +tensors[0], tensors[0][:]]
+    wgops.Model(graph).run_into({"y": tensors[0]}, x=[5, 5])
+    assert [copy.tolist() for copy in copies] == [[1, 2]] * 3
 
 
 def test_call_takes_python_s_numbers_and_lists():

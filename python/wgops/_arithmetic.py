@@ -47,16 +47,20 @@ def apply(tensor: Any, ufunc: np.ufunc, *values: Any) -> Any:
     except TypeError:
         return NotImplemented
     op = BINARY[ufunc]
+    if op in _COMPARISONS and any(getattr(x, "dtype", None) == np.uint64 for x in operands):
+        for i, x in enumerate(operands):
+            if x < 0 if type(x) is int else getattr(x, "dtype", np.dtype(float)).kind == "i":
+                return _compare_with_signed(tensor, ufunc, operands, i)
     dtype, result = _dtypes(ufunc, operands)
     if dtype.kind == "b" and op in _ON_BOOLS:
         op = _ON_BOOLS[op]
     elif dtype.kind == "b" or (op == "MatMul" and is_integer(dtype) and dtype.itemsize < 4):
         dtype = np.dtype(np.int32)
-    a, b = (x.astype(dtype) if hasattr(x, "dtype") else np.asarray(x, dtype) for x in operands)
+    a, b = (x._cast(dtype) if isinstance(x, type(tensor)) else np.asarray(x, dtype) for x in operands)
     if ufunc is np.floor_divide:
         return _floor_divide(tensor, a, b)
     computed = tensor._call(op, a, b)
-    return ~computed if ufunc is np.not_equal else computed.astype(result)
+    return ~computed if ufunc is np.not_equal else computed._cast(result)
 
 
 def _dtypes(ufunc: np.ufunc, operands: list[Any]) -> tuple[np.dtype[Any], np.dtype[Any]]:
@@ -67,9 +71,8 @@ def _dtypes(ufunc: np.ufunc, operands: list[Any]) -> tuple[np.dtype[Any], np.dty
     if {kind.name for kind in kinds if isinstance(kind, np.dtype)} == {"bfloat16"}:
         dtype = next(kind for kind in kinds if isinstance(kind, np.dtype))
         return dtype, np.dtype(bool) if compares else dtype
-    first, second, result = ufunc.resolve_dtypes((*kinds, None))
-    # int64 and uint64 have no common dtype, and compare as int64.
-    dtype = computable(first) if first == second else np.dtype(np.int64)
+    first, _, result = ufunc.resolve_dtypes((*kinds, None))
+    dtype = computable(first)
     # Any integer may be compared with a narrow one.
     if (
         compares
@@ -78,6 +81,16 @@ def _dtypes(ufunc: np.ufunc, operands: list[Any]) -> tuple[np.dtype[Any], np.dty
     ):
         dtype = np.dtype(np.int64)
     return dtype, computable(result)
+
+
+def _compare_with_signed(tensor: Any, ufunc: np.ufunc, operands: list[Any], position: int) -> Any:
+    """No dtype holds both uint64 and a negative number."""
+    signed = operands[position] if hasattr(operands[position], "dtype") else np.int64(-1)
+    operands[position] = signed.astype(np.uint64)
+    result = apply(tensor, ufunc, *operands)
+    return (
+        result | (signed < 0) if ufunc(*((-1, 0) if position == 0 else (0, -1))) else result & (signed >= 0)
+    )
 
 
 def _floor_divide(tensor: Any, a: Any, b: Any) -> Any:

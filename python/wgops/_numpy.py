@@ -29,9 +29,11 @@ def _binary(ufunc: np.ufunc, *, swapped: bool = False) -> Callable[[Self, Any], 
 
 
 def _on_host(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return type(value)(map(_on_host, value))
     return np.asarray(value) if isinstance(value, Methods) else value
+
+
+# These write to their first argument, and refuse a Tensor there.
+_WRITERS = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
 
 
 def _listed(extents: tuple[Any, ...]) -> list[int]:
@@ -43,6 +45,8 @@ def _listed(extents: tuple[Any, ...]) -> list[int]:
 
 
 class Methods(ABC):
+    _truth: bool | None = None
+
     @property
     @abstractmethod
     def dtype(self) -> np.dtype[Any]: ...
@@ -65,7 +69,7 @@ class Methods(ABC):
         return self.numpy().tolist()
 
     def __bool__(self) -> bool:
-        return bool(self.numpy())
+        return bool(self.numpy()) if self._truth is None else self._truth
 
     def __float__(self) -> float:
         return float(self.item())
@@ -74,20 +78,24 @@ class Methods(ABC):
         return int(self.item())
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        # `array + tensor` comes here.
-        if method == "__call__" and not options and ufunc in _arithmetic.BINARY:
-            return _arithmetic.apply(self, ufunc, *inputs)
-        if any(isinstance(out, Methods) for out in options.get("out", ())):
+        # `array + tensor` comes here, and stays on the GPU unless that would lose float64's digits.
+        if method == "__call__" and not options and ufunc in _arithmetic.BINARY and inputs[0] is not self:
+            result = NotImplemented if self.dtype == np.float64 else _arithmetic.apply(self, ufunc, *inputs)
+            if result is not NotImplemented:
+                return result
+        written = inputs[:1] if method == "at" else options.get("out", ())
+        if any(isinstance(target, Methods) for target in written):
             return NotImplemented
         return getattr(ufunc, method)(
-            *_on_host(inputs), **{name: _on_host(value) for name, value in options.items()}
+            *map(_on_host, inputs), **{name: _on_host(x) for name, x in options.items()}
         )
 
-    def __array_function__(
-        self, function: Callable[..., Any], _: object, inputs: Any, options: dict[str, Any]
-    ) -> Any:
-        """NumPy's own functions read a Tensor back, and give arrays."""
-        return function(*_on_host(inputs), **{name: _on_host(value) for name, value in options.items()})
+    def __array_function__(self, function: Any, _: object, inputs: Any, options: dict[str, Any]) -> Any:
+        """NumPy's own functions read a Tensor back, where they would otherwise call its methods."""
+        if function not in _WRITERS:
+            inputs = (*map(_on_host, inputs[:1]), *inputs[1:])
+            options = {name: x if name == "out" else _on_host(x) for name, x in options.items()}
+        return getattr(function, "_implementation", function)(*inputs, **options)
 
     __add__ = _binary(np.add)
     __radd__ = _binary(np.add, swapped=True)
@@ -115,32 +123,58 @@ class Methods(ABC):
     __le__ = _binary(np.less_equal)
     __gt__ = _binary(np.greater)
     __ge__ = _binary(np.greater_equal)
-    __eq__ = _binary(np.equal)  # type: ignore[assignment]
-    __ne__ = _binary(np.not_equal)  # type: ignore[assignment]
     __hash__ = object.__hash__
 
+    def __eq__(self, other: object) -> Any:
+        return self._equality(np.equal, other)
+
+    def __ne__(self, other: object) -> Any:
+        return self._equality(np.not_equal, other)
+
+    def _equality(self, ufunc: np.ufunc, other: object) -> Any:
+        if not isinstance(other, Methods):
+            return _arithmetic.apply(self, ufunc, self, other)
+        # `tensor in tensors` asks for the truth of such a result. Where an array has none, identity decides.
+        try:
+            result = _arithmetic.apply(self, ufunc, self, other)
+        except ValueError:
+            return NotImplemented
+        if math.prod(result.shape) != 1:
+            result._truth = (self is other) == (ufunc is np.equal)
+        return result
+
     def __pos__(self: Self) -> Self:
-        return self
+        return self.copy()
+
+    def copy(self: Self) -> Self:
+        return self._call("Tile", self, repeats=[1] * len(self.shape))
 
     def __neg__(self: Self) -> Self:
-        x = self.astype(computable(np.negative.resolve_dtypes((self.dtype, None))[1]))
+        x = self._cast(computable(np.negative.resolve_dtypes((self.dtype, None))[1]))
         return 0 - x if x.dtype.kind == "u" else self._call("Neg", x)
 
     def __abs__(self: Self) -> Self:
-        return self if self.dtype.kind in "bu" else self._call("Abs", self.astype(computable(self.dtype)))
+        return (
+            self.copy() if self.dtype.kind in "bu" else self._call("Abs", self._cast(computable(self.dtype)))
+        )
 
     def __invert__(self: Self) -> Self:
         return self._call("Not" if self.dtype == bool else "BitwiseNot", self)
 
     def astype(self: Self, dtype: DTypeLike) -> Self:
-        name = (numpy_dtype(dtype) if isinstance(dtype, str) else np.dtype(dtype)).name
-        if name == self.dtype.name:
+        result = self._cast(dtype)
+        return self.copy() if result is self else result
+
+    def _cast(self: Self, dtype: DTypeLike) -> Self:
+        target = numpy_dtype(dtype) if isinstance(dtype, str) else np.dtype(dtype)
+        if target == self.dtype:
             return self
-        # The GPU converts float64 only to and from other floats.
-        by_float32 = "float64" in (name, self.dtype.name) and (
-            self.dtype.kind in "biu" or is_integer(np.dtype(name))
-        )
-        return self._call("Cast", self.astype(np.float32) if by_float32 else self, to=name)
+        # The GPU converts float64 only to and from other floats. float32 holds narrow integers exactly.
+        other = self.dtype if target == np.float64 else target if self.dtype == np.float64 else None
+        if other is not None and is_integer(other) and (other.itemsize > 2 or other == target):
+            return self._call("Identity", self.numpy().astype(target))
+        by_float32 = target == np.float64 and self.dtype.kind in "biu"
+        return self._call("Cast", self._cast(np.float32) if by_float32 else self, to=target.name)
 
     def reshape(self: Self, *shape: SupportsIndex | Sequence[SupportsIndex]) -> Self:
         return self._call("Reshape", self, shape=_listed(shape), allowzero=1)
@@ -165,7 +199,7 @@ class Methods(ABC):
         """Integers, slices, `...` and None. The result is a copy."""
         ranges, shape = _select(list(key) if isinstance(key, tuple) else [key], self.shape)
         if all(kept == range(extent) for kept, extent in zip(ranges, self.shape, strict=True)):
-            return self._call("Tile", self, repeats=[1] * len(ranges)).reshape(shape)
+            return self.copy().reshape(shape)
         ranges = [kept or range(0) for kept in ranges]
         # To Slice, an end of -1 is the last element.
         ends = [kept.stop if kept.stop >= 0 else -(2**63) for kept in ranges]
@@ -184,22 +218,22 @@ class Methods(ABC):
         return self._real()._reduce("ReduceMean", axis, keepdims)
 
     def var(self: Self, axis: Axes = None, *, ddof: int = 0, keepdims: bool = False) -> Self:
-        return self._variance(axis, ddof, keepdims).astype(self._real_dtype())
+        return self._variance(axis, ddof, keepdims)._cast(self._real_dtype())
 
     def std(self: Self, axis: Axes = None, *, ddof: int = 0, keepdims: bool = False) -> Self:
-        return self._call("Sqrt", self._variance(axis, ddof, keepdims)).astype(self._real_dtype())
+        return self._call("Sqrt", self._variance(axis, ddof, keepdims))._cast(self._real_dtype())
 
     def max(self: Self, axis: Axes = None, *, keepdims: bool = False) -> Self:
-        return self._comparable(axis)._reduce("ReduceMax", axis, keepdims).astype(self.dtype)
+        return self._comparable(axis)._reduce("ReduceMax", axis, keepdims)._cast(self.dtype)
 
     def min(self: Self, axis: Axes = None, *, keepdims: bool = False) -> Self:
-        return self._comparable(axis)._reduce("ReduceMin", axis, keepdims).astype(self.dtype)
+        return self._comparable(axis)._reduce("ReduceMin", axis, keepdims)._cast(self.dtype)
 
     def any(self: Self, axis: Axes = None, *, keepdims: bool = False) -> Self:
-        return self.astype(bool)._reduce("ReduceMax", axis, keepdims)
+        return self._cast(bool)._reduce("ReduceMax", axis, keepdims)
 
     def all(self: Self, axis: Axes = None, *, keepdims: bool = False) -> Self:
-        return self.astype(bool)._reduce("ReduceMin", axis, keepdims)
+        return self._cast(bool)._reduce("ReduceMin", axis, keepdims)
 
     def argmax(self: Self, axis: int | None = None, *, keepdims: bool = False) -> Self:
         return self._position("ArgMax", axis, keepdims)
@@ -216,7 +250,7 @@ class Methods(ABC):
 
     def _widened(self: Self) -> Self:
         """NumPy sums narrow integers in 64 bits."""
-        return self.astype(
+        return self._cast(
             {"b": "int64", "i": "int64", "u": "uint64"}.get(self.dtype.kind, computable(self.dtype))
         )
 
@@ -224,10 +258,10 @@ class Methods(ABC):
         return np.dtype(np.float32) if self.dtype.kind in "biu" else computable(self.dtype)
 
     def _real(self: Self) -> Self:
-        return self.astype(self._real_dtype())
+        return self._cast(self._real_dtype())
 
     def _variance(self: Self, axis: Axes, ddof: int, keepdims: bool) -> Self:
-        x = self.astype(np.float32)
+        x = self._cast(np.float32)
         deviations = x - x.mean(axis, keepdims=True)
         count = math.prod(self.shape[i] for i in self._axes(axis))
         return (deviations * deviations).sum(axis, keepdims=keepdims) / max(count - ddof, 0)
@@ -235,7 +269,7 @@ class Methods(ABC):
     def _comparable(self: Self, axis: Axes) -> Self:
         if 0 in (self.shape[i] for i in self._axes(axis)):
             raise ValueError(f"a Tensor of shape {self.shape} has no elements to compare along {axis=}")
-        return self.astype(np.uint8 if self.dtype == bool else computable(self.dtype))
+        return self._cast(np.uint8 if self.dtype == bool else computable(self.dtype))
 
     def _position(self: Self, op: str, axis: int | None, keepdims: bool) -> Self:
         x = self._comparable(axis)

@@ -214,6 +214,7 @@ class NetworkBuilder {
           builder.add_constant(name, constant->second);
       }
       std::vector<std::string> captures;
+      captures.reserve(captured.size());
       for (const auto& [id, name] : captured) captures.push_back(outer.contains(name) ? name : "");
       builder.build(*graph, captures);
       node.bodies.push_back({body, declared_specs(*graph)});

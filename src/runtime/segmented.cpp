@@ -161,8 +161,8 @@ class Segmented::Run {
   }
 
   /// Along a new axis. With no slices, `declared` is the spec of one.
-  Datum stacked(const Data& slices, std::int64_t axis, TensorSpec declared) {
-    TensorSpec spec = slices.empty() ? std::move(declared) : slices[0].spec();
+  Datum stacked(const Data& slices, std::int64_t axis, const TensorSpec& declared) {
+    TensorSpec spec = slices.empty() ? declared : slices[0].spec();
     const std::size_t position = ops::resolve_axis("one of scan_output_axes", axis, spec.shape.size() + 1);
     std::vector<Tensor> parts;
     for (const Datum& slice : slices) {

@@ -56,6 +56,8 @@ std::optional<std::string> answer_at_once(std::string_view method, const Device&
   } else if (method == "recorded") {
     for (const auto& buffer : runtime::Access::call(held<Prepared>(request.at("prepared"))).operands.buffers)
       buffer->reusable = false;
+  } else if (method == "expose") {
+    held<Tensor>(request.at("tensor")).buffer();
   } else if (method == "forget") {
     runtime::Context& context = *runtime::Access::context(device);
     context.bindings.forget_all();

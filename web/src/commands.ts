@@ -1,5 +1,6 @@
 // What the library's runtime, in WebAssembly, tells us to do. Objects go by number.
 import type { Place } from "./bridge.js";
+import { bytesOf } from "./types.js";
 
 /** Bytes that stay out of WebAssembly's memory. */
 export type Bytes = Uint8Array | Blob;
@@ -52,4 +53,18 @@ export async function readPart(source: Bytes, offset: number, size: number): Pro
   return source instanceof Blob
     ? new Uint8Array(await source.slice(offset, offset + size).arrayBuffer())
     : source.subarray(offset, offset + size);
+}
+
+export function sourceAt({ sources }: Resources, position: number): Bytes {
+  if (!sources?.[position]) throw new Error(`the request has no source ${position}`);
+  return sources[position];
+}
+
+/** The result of a `fetch` or an `open`, which need no GPU. Any other command has none. */
+export async function fromSources(command: Command | undefined, resources: Resources): Promise<Uint8Array> {
+  if (command?.[0] !== "fetch" && command?.[0] !== "open") return new Uint8Array();
+  resources.signal?.throwIfAborted();
+  if (command[0] === "fetch") return readPart(sourceAt(resources, command[1]), command[2], command[3]);
+  if (resources.open && resources.sources) resources.sources[command[1]] = await resources.open(command[2]);
+  return bytesOf(BigUint64Array.of(BigInt(sizeOf(sourceAt(resources, command[1])))));
 }

@@ -1,6 +1,7 @@
 // A device of the runtime in WebAssembly, joined to a GPUDevice.
 import { type Bridge, type Reply, valueOf } from "./bridge.js";
-import type { CommandList, Resources } from "./commands.js";
+import { type Command, type CommandList, fromSources, type Resources } from "./commands.js";
+import { DeviceError } from "./errors.js";
 import { Execution } from "./execution.js";
 import { Objects } from "./objects.js";
 import { Queue } from "./queue.js";
@@ -21,19 +22,36 @@ export function limitsOf(limits: GPUSupportedLimits): Record<string, number> {
   return Object.fromEntries(limitNames.map((name) => [name, limits[name]]));
 }
 
-const collected = new FinalizationRegistry<{ context: Context; id: number }>(({ context, id }) =>
-  context.release(id),
-);
+/** What the garbage collector leaves of a handle. */
+interface Remains {
+  context: Context;
+  id: number;
+  /** A tensor's, if the caller has seen it and so may still use it. */
+  buffer?: GPUBuffer;
+}
+
+const collected = new FinalizationRegistry<Remains>(({ context, id, buffer }) => {
+  if (buffer) {
+    context.objects.keep(buffer);
+    context.start("expose", { tensor: id });
+  }
+  context.release(id);
+});
+
+/** These only tidy up, and so work on a device that has failed too. */
+const tidying = ["expose", "forget", "release"];
 
 /** One of the runtime's objects. It is released when this is, or when the garbage collector takes this. */
 export class Handle {
+  readonly remains: Remains;
   private live = true;
 
   constructor(
     private readonly context: Context,
     readonly id: number,
   ) {
-    collected.register(this, { context, id }, this);
+    this.remains = { context, id };
+    collected.register(this, this.remains, this);
   }
 
   get released(): boolean {
@@ -57,6 +75,9 @@ export class Context {
   private released: number[] = [];
   /** Some object may be invalid, so from then on every verdict is awaited. */
   private hasFailed = false;
+  /** Runs that wait for values from the GPU on their way, and the requests that were made meanwhile. */
+  private unfinished = 0;
+  private lastUnfinished: Promise<unknown> = Promise.resolve();
 
   constructor(
     readonly gpu: GPUDevice,
@@ -72,13 +93,13 @@ export class Context {
     method: string,
     request: object,
     resources: Resources = {},
-  ): { value: Value; done: Promise<Uint8Array | undefined> } {
-    if (method !== "release" && method !== "forget") this.queue.check();
+  ): { value: Value; done: Promise<Uint8Array | undefined>; last?: Command } {
+    if (!tidying.includes(method)) this.queue.check();
     const { gpu, queue, objects, planner } = this;
     const reply = planner.reply(method, {
       ...request,
       device: this.id,
-      released: this.released.splice(0),
+      released: this.unfinished > 0 ? [] : this.released.splice(0),
     }) as Reply & CommandList;
     const payload = planner.bytes(reply.payload).slice();
     const done = queue.inTurn(async () => {
@@ -87,30 +108,28 @@ export class Context {
           reply.commands,
         );
       } catch (error) {
-        if (method !== "forget" && method !== "release") this.forget();
+        if (error instanceof DeviceError && !tidying.includes(method)) this.forget();
         throw error;
       }
     });
     done.catch(() => undefined);
-    return { value: valueOf(reply) as Value, done };
+    return { value: valueOf(reply) as Value, done, last: reply.commands.at(-1) };
   }
 
   /** Resolves when all its commands are submitted. On the way the runtime may wait for files, or for the GPU's values. */
-  async request<Value>(method: string, request: object, resources: Resources = {}): Promise<Value> {
-    let { value, done } = this.start<unknown>(method, request, resources);
-    for (;;) {
-      const { job, id } = (value ?? {}) as { job?: number; id?: number };
-      try {
-        const result = (await done) ?? new Uint8Array();
-        if (job === undefined) return value as Value;
-        ({ value, done } = this.planner.lend([result], ([place]) =>
-          this.start("resume", { job, result: place }, resources),
-        ));
-      } catch (error) {
-        this.abandon(value, job ?? id);
-        throw error;
-      }
+  request<Value>(method: string, request: object, resources: Resources = {}): Promise<Value> {
+    if (this.unfinished > 0) {
+      const copy = structuredClone(request);
+      return this.inOrder(() => this.complete(this.start(method, copy, resources), resources));
     }
+    const first = this.start<{ job?: number } | null>(method, request, resources);
+    const result = this.complete<Value>(first, resources);
+    return method === "call" && first.value?.job !== undefined ? this.holdUp(result) : result;
+  }
+
+  /** Does `work` now, or after the runs that have yet to give all their commands. */
+  inOrder<Result>(work: () => Promise<Result>): Promise<Result> {
+    return this.unfinished > 0 ? this.holdUp(this.lastUnfinished.then(work)) : work();
   }
 
   release(id: number): void {
@@ -125,7 +144,32 @@ export class Context {
 
   /** Sends what was released. */
   async flush(): Promise<void> {
+    while (this.unfinished > 0) await this.lastUnfinished;
     if (this.released.length > 0) await this.start("release", {}).done.catch(() => undefined);
+  }
+
+  private holdUp<Result>(result: Promise<Result>): Promise<Result> {
+    const end = (): number => this.unfinished--;
+    this.unfinished++;
+    this.lastUnfinished = result.then(end, end);
+    return result;
+  }
+
+  private async complete<Value>(step: ReturnType<Context["start"]>, resources: Resources): Promise<Value> {
+    for (;;) {
+      const { job, id } = (step.value ?? {}) as { job?: number; id?: number };
+      try {
+        // Files are waited for here, where they hold up no other work.
+        const result = (await step.done) ?? (await fromSources(step.last, resources));
+        if (job === undefined) return step.value as Value;
+        step = this.planner.lend([result], ([place]) =>
+          this.start("resume", { job, result: place }, resources),
+        );
+      } catch (error) {
+        this.abandon(step.value, job ?? id);
+        throw error;
+      }
+    }
   }
 
   /** Releases what a request that failed has made: an object, or a call's outputs. */

@@ -82,7 +82,7 @@ export class Tensor implements TensorSpec {
 
   get buffer(): GPUBuffer {
     this.checkLive();
-    return this.findBuffer();
+    return (this.handle.remains.buffer = this.findBuffer());
   }
 
   get byteLength(): number {
@@ -92,9 +92,12 @@ export class Tensor implements TensorSpec {
   /** Waits for earlier calls. float16 and bfloat16 come as their bits, and bool as bytes. */
   async download(): Promise<TypedArray> {
     this.checkLive();
-    const { queue } = this.device.context;
+    const { context } = this.device;
+    const { queue } = context;
     return elementsOf(
-      await queue.inTurn(() => queue.read(this.findBuffer(), this.offset, this.byteLength)),
+      await context.inOrder(() =>
+        queue.inTurn(() => queue.read(this.findBuffer(), this.offset, this.byteLength)),
+      ),
       this.dtype,
     );
   }
@@ -361,13 +364,16 @@ export class Device {
 
   /** Resolves when the GPU has finished all earlier calls. */
   wait(): Promise<void> {
-    void this.context.flush();
-    return this.context.queue.inTurn(() => this.context.queue.finish());
+    const { context } = this;
+    void context.flush();
+    return context.inOrder(() => context.queue.inTurn(() => context.queue.finish()));
   }
 
   /** Frees what wgops keeps, and destroys the `GPUDevice` unless it is yours. */
   async dispose(): Promise<void> {
     const { queue, gpu } = this.context;
+    await this.wait().catch(() => undefined);
+    await this.context.flush();
     this.context.forget();
     await this.wait().catch(() => undefined);
     queue.fail("the Device was disposed of");

@@ -1,8 +1,7 @@
 // Carries out one list of commands.
-import { type Bytes, type Command, readPart, type Resources, sizeOf } from "./commands.js";
+import { type Command, readPart, type Resources, sourceAt } from "./commands.js";
 import { encode, type Objects } from "./objects.js";
 import type { Queue } from "./queue.js";
-import { bytesOf } from "./types.js";
 
 /** A larger copy goes in parts, so that little of it is in memory at a time. */
 const chunkBytes = 32 << 20;
@@ -27,7 +26,7 @@ export class Execution {
     private doubtful: boolean,
   ) {}
 
-  /** Gives the last command's result. */
+  /** Gives the result of a `read`. */
   async run(commands: Command[]): Promise<Uint8Array | undefined> {
     const pipelines = commands.filter((command) => command[0] === "pipeline");
     if (pipelines.length > 0) await this.compile(pipelines);
@@ -106,7 +105,7 @@ export class Execution {
           break;
         }
         default:
-          return command[0] === "pipeline";
+          return ["pipeline", "fetch", "open"].includes(command[0]);
       }
     } catch (error) {
       this.note(error);
@@ -123,28 +122,19 @@ export class Execution {
         return void (await this.copy(command));
       case "read":
         return new Uint8Array(await this.queue.read(this.objects.buffer(command[1]), command[2], command[3]));
-      case "fetch":
-        return readPart(this.source(command[1]), command[2], command[3]);
-      case "open": {
-        const { sources = [], open } = this.resources;
-        if (open) sources[command[1]] = await open(command[2]);
-        return bytesOf(BigUint64Array.of(BigInt(sizeOf(this.source(command[1])))));
-      }
       default:
         return void (await this.queue.finish());
     }
   }
 
-  private source(position: number): Bytes {
-    const source = this.resources.sources?.[position];
-    if (!source) throw new Error(`the request has no source ${position}`);
-    return source;
-  }
-
   private async copy([, buffer, source, offset, size]: Named<"copy">): Promise<void> {
     for (let at = 0; at < size; at += chunkBytes) {
       if (at > 0) await this.queue.finish();
-      const part = await readPart(this.source(source), offset + at, Math.min(size - at, chunkBytes));
+      const part = await readPart(
+        sourceAt(this.resources, source),
+        offset + at,
+        Math.min(size - at, chunkBytes),
+      );
       this.attempt(() => this.write(buffer, at, part));
       this.copied.done += part.length;
       this.resources.onProgress?.({ ...this.copied });

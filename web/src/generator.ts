@@ -1,7 +1,7 @@
 import type { Bytes } from "./commands.js";
 import { Handle } from "./context.js";
 import { type Device, type Placed, Tensor } from "./device.js";
-import { InvalidArgument } from "./errors.js";
+import { DeviceError, InvalidArgument } from "./errors.js";
 import { type LoadOptions, loadOnnx, type OnnxSource } from "./onnx.js";
 
 export interface GeneratorOptions extends LoadOptions {
@@ -31,6 +31,7 @@ export class Generator {
   private readonly handle: Handle;
   private readonly known: number[] = [];
   private picking = false;
+  private truncated: Promise<unknown> = Promise.resolve();
 
   private constructor(
     readonly device: Device,
@@ -86,7 +87,9 @@ export class Generator {
 
   /** Keeps only the first `length` tokens. */
   truncate(length = 0): void {
-    this.device.context.start("stepGenerator", this.step({ truncate: length }));
+    const { done } = this.device.context.start("stepGenerator", this.step({ truncate: length }));
+    this.truncated = Promise.all([this.truncated, done]);
+    this.truncated.catch(() => undefined);
     this.known.length = length;
   }
 
@@ -100,7 +103,18 @@ export class Generator {
     const step = this.step(request);
     this.picking = true;
     try {
+      await this.truncated;
       return await this.device.context.request<Value>("stepGenerator", step, { sources: this.sources });
+    } catch (error) {
+      if (!(error instanceof DeviceError)) throw error;
+      // The cache may lack what the runtime believes it to hold, so the next step reads every token again.
+      this.truncated = Promise.resolve();
+      this.device.context.start("stepGenerator", {
+        generator: this.handle.id,
+        truncate: 0,
+        append: this.known,
+      });
+      throw error;
     } finally {
       this.picking = false;
     }

@@ -210,7 +210,10 @@ export class Model {
     const uploads: Tensor[] = [];
     let result: Promise<Result>;
     try {
-      for (const [name, input] of Object.entries({ ...given })) {
+      // Those that must be read back come last, so that arrays are taken before any wait.
+      const readBack = ([name, input]: [string, unknown]): number =>
+        Number(input instanceof Tensor && this.hostInputs.includes(name));
+      for (const [name, input] of Object.entries({ ...given }).sort((a, b) => readBack(a) - readBack(b))) {
         const where = `the model: input '${name}'`;
         if (this.hostInputs.includes(name)) {
           const array =

@@ -110,8 +110,11 @@ export class Objects {
 
   /** While commands that the caller has yet to submit may use a buffer, only the garbage collector frees it. */
   countRecordings(dispatches: readonly BoundDispatch[], change: 1 | -1): void {
-    for (const buffer of dispatches.flatMap(({ group }) => group.buffers))
-      this.recordings.set(buffer, (this.recordings.get(buffer) ?? 0) + change);
+    for (const buffer of dispatches.flatMap(({ group }) => group.buffers)) this.keep(buffer, change);
+  }
+
+  keep(buffer: GPUBuffer, change: 1 | -1 = 1): void {
+    this.recordings.set(buffer, (this.recordings.get(buffer) ?? 0) + change);
   }
 
   private get(id: number): GPUBuffer | Pipeline | Group {

@@ -34,6 +34,12 @@ function fromList(type: DType, list: readonly (number | bigint | boolean)[]): Ty
   return new array(list.map((value) => (type.endsWith("int64") ? BigInt(value) : Number(value))) as never);
 }
 
+function typeOfList([first]: unknown[]): string {
+  if (typeof first === "boolean") return "bool";
+  if (typeof first === "string") return "string";
+  throw new InvalidArgument('a list of numbers needs its type, as in `new Tensor("float32", list)`');
+}
+
 type Data = TypedArray | Uint8ClampedArray | readonly (number | bigint | boolean)[];
 
 export class Tensor {
@@ -51,7 +57,9 @@ export class Tensor {
   constructor(type: DType, data: OnGpu, dims: readonly number[]);
   constructor(...given: unknown[]) {
     if (typeof given[0] !== "string")
-      given.unshift(isList(given[0]) ? "bool" : defaultDtype(given[0] as TypedArray));
+      given.unshift(
+        isList(given[0]) ? typeOfList(given[0] as unknown[]) : defaultDtype(given[0] as TypedArray),
+      );
     if (given[0] === "string") throw new Unsupported("wgops has no tensors of strings");
     const [type, data, dims = [(data as TypedArray).length]] = given as [
       DType,

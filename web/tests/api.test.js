@@ -204,6 +204,33 @@ inPage(
   [[1, 2], [1n, 3n], false],
 );
 
+inPage(
+  "later calls wait for one that reads a count on its way",
+  async () => {
+    const x = await floats([3], 0, 5, 0);
+    const places = gpu.call("NonZero", [x]);
+    void x.write(new Float32Array([7, 0, 0]));
+    const later = x.download();
+    x.dispose();
+    return [await list((await places)[0]), [...(await later)]];
+  },
+  [[1n], [7, 0, 0]],
+);
+
+inPage(
+  "a buffer that the caller holds outlasts its collected tensor",
+  async () => {
+    const buffer = await (async () => (await wgops.tile(await floats([2], 1, 2), [2])).buffer)();
+    for (let i = 0; i < 5; i++) {
+      gc();
+      await new Promise((resolve) => setTimeout(resolve, 20));
+      await wgops.tile(await floats([2], 8, 9), [2]);
+    }
+    return list(gpu.view(buffer, { dtype: "float32", shape: [4] }));
+  },
+  [1, 2, 1, 2],
+);
+
 test("bad requests reject with typed errors, and the device still works", async () => {
   const messages = await page.evaluate(async () => {
     const x = await floats([1, 2], 1, 2);

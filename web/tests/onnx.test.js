@@ -172,6 +172,21 @@ inPage(
 );
 
 inPage(
+  "a generator reads its tokens again after a step has failed",
+  async () => {
+    const device = await wgops.Device.open();
+    const generator = await wgops.Generator.load("/models/decoder.onnx", { device });
+    const create = device.gpuDevice.createBuffer.bind(device.gpuDevice);
+    device.gpuDevice.createBuffer = (descriptor) => create({ ...descriptor, usage: 0 });
+    generator.append([1, 2, 3]);
+    const failure = await refusal(() => generator.logits());
+    device.gpuDevice.createBuffer = create;
+    return [failure.split(":")[0], (await generator.logits()).indexOf(9)];
+  },
+  ["DeviceError", 7],
+);
+
+inPage(
   "ort: a session runs tensors on the CPU",
   async () => {
     const session = await ort.InferenceSession.create(new Uint8Array(await bytes("looping.onnx")), {
