@@ -324,9 +324,10 @@ test("memory is flat over 100,000 calls, failing ones included", async () => {
       for (let i = 0; i < 3; i++) gc();
       return { failed, live: live.count, wasm: wasmBytes(), heap: performance.memory.usedJSHeapSize };
     };
-    return [await after(20_000), await after(80_000)];
+    // The caches are full after two turns through the seldom shapes.
+ return [await after(40_000), await after(60_000)];
   });
-  assert.deepEqual([early.failed, late.failed], [10_000, 40_000]);
+  assert.deepEqual([early.failed, late.failed], [20_000, 30_000]);
   assert.equal(late.wasm, early.wasm);
   assert.ok(late.live <= early.live + 16, `${early.live} buffers, then ${late.live}`);
   assert.ok(late.heap < early.heap + 4e5, `${early.heap} bytes, then ${late.heap}`);
