@@ -30,6 +30,9 @@ if(TARGET wgops_cli)
   find_package(Python3 REQUIRED COMPONENTS Interpreter)
   add_test(NAME "onnx: the node tests pass on the device, but for the known differences"
     COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/onnx_node_tests.py" $<TARGET_FILE:wgops_cli>)
+  # Its tensors are tiny, so lavapipe would optimise for longer than it runs.
+  set_tests_properties("onnx: the node tests pass on the device, but for the known differences"
+    PROPERTIES ENVIRONMENT GALLIVM_PERF=nopt)
 endif()
 
 wgops_tests(runtime wgops Threads::Threads)
