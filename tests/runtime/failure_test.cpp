@@ -10,6 +10,10 @@
 #include "runtime/hooks.hpp"
 #include "runtime/support.hpp"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 using namespace wgops;
 using namespace wgops::testing;
 
@@ -163,6 +167,9 @@ TEST_CASE("a buffer destroyed under a pending call fails the device, whose resul
 TEST_CASE("a submit that wgpu-native answers with an abort is a device error") {
   // On a thread of its own, because wgpu-native frees nothing more on the one where that happened.
   std::jthread([] {
+#ifdef __SANITIZE_ADDRESS__
+    const __lsan::ScopedDisabler leaks_here;
+#endif
     const Device device;
     const Tensor x = upload(device, counting(4), {4});
     const auto buffer = host_buffer(device, 16);
