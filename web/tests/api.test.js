@@ -325,7 +325,7 @@ test("memory is flat over 100,000 calls, failing ones included", async () => {
       return { failed, live: live.count, wasm: wasmBytes(), heap: performance.memory.usedJSHeapSize };
     };
     // The caches are full after two turns through the seldom shapes.
- return [await after(40_000), await after(60_000)];
+    return [await after(40_000), await after(60_000)];
   });
   assert.deepEqual([early.failed, late.failed], [20_000, 30_000]);
   assert.equal(late.wasm, early.wasm);
