@@ -11,6 +11,9 @@
 namespace wgops::runtime {
 namespace {
 
+/// A driver that sleeps until the GPU is done may wake most of a millisecond late.
+constexpr std::chrono::milliseconds kLongestSpin{25};
+
 using Counter = std::shared_ptr<std::atomic<std::size_t>>;
 
 void count_when_done(WGPUQueue queue, const Counter& counter) {
@@ -77,7 +80,13 @@ void Batch::submit() {
 
 void Batch::wait() {
   submit();
-  gpu_.guarded("wait for the GPU", [&] { native::wait(gpu_.device()); });
+  gpu_.guarded("wait for the GPU", [&] {
+    const auto end = std::chrono::steady_clock::now() + kLongestSpin;
+    // A software adapter needs the core.
+    while (!gpu_.info().software && !is_idle() && std::chrono::steady_clock::now() < end)
+      native::poll(gpu_.device(), {});
+    native::wait(gpu_.device());
+  });
 }
 
 void Batch::open() {
@@ -136,7 +145,7 @@ void Batch::throttle() {
   };
   // Polling rather than waiting, because a wait would also drain the batches that keep the GPU busy.
   while (too_far_ahead()) {
-    gpu_.guarded("wait for the GPU", [&] { native::poll(gpu_.device()); });
+    gpu_.guarded("wait for the GPU", [&] { native::poll(gpu_.device(), std::chrono::microseconds(100)); });
   }
 }
 

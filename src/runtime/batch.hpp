@@ -24,6 +24,9 @@ class Batch {
   /// False only if commands that were recorded under `number` have finished.
   bool may_be_running(std::uint64_t number) const { return number + in_flight_.size() >= number_; }
 
+  /// Whether everything submitted is known to have finished.
+  bool is_idle() const { return *finished_ == in_flight_.size(); }
+
   /// The shared compute pass, for so many dispatches. May submit earlier commands.
   WGPUComputePassEncoder pass(std::size_t dispatches);
   /// The encoder with no pass open, for one command. May submit earlier commands.

@@ -24,7 +24,9 @@ inline constexpr std::uint64_t kMaxPooledBytes = 512 * kMiB;
 inline constexpr std::uint64_t kMaxSpareBytes = 16 * kMiB;
 
 inline constexpr std::size_t kMaxBatchCommands = 256;
-/// One call is one submission, up to this many dispatches.
+/// An idle GPU gets so many of a long call's dispatches at once, and runs them while the host records more.
+inline constexpr std::size_t kFirstCallCommands = 12;
+/// No submission has more of one call's dispatches.
 inline constexpr std::size_t kMaxCallCommands = 4096;
 /// The host waits once it is this many batches ahead of the GPU,
 inline constexpr std::size_t kMaxBatchesInFlight = 64;

@@ -191,11 +191,14 @@ BoundCall bind_call(const std::shared_ptr<Context>& context, const Call& call) {
 void add_to_batch(const BoundCall& call) {
   Batch& batch = call.context->batch;
   const std::size_t count = call.bound->groups.size();
-  for (std::size_t first = 0; first < count; first += kMaxCallCommands) {
-    const std::size_t end = std::min(first + kMaxCallCommands, count);
-    WGPUComputePassEncoder pass = batch.pass(end - first);
-    for (std::size_t i = first; i < end; ++i) call.bound->record_dispatch(pass, i);
+  // The host records a dispatch in under half the time that the GPU needs for it, so each part can double.
+  std::size_t part = batch.is_idle() ? kFirstCallCommands : kMaxCallCommands;
+  for (std::size_t next = 0; next < count; part = std::min(2 * part, kMaxCallCommands)) {
+    const std::size_t end = count - next < std::min(2 * part, kMaxCallCommands) ? count : next + part;
+    WGPUComputePassEncoder pass = batch.pass(end - next);
+    for (; next < end; ++next) call.bound->record_dispatch(pass, next);
     for (const auto& buffer : call.operands.buffers) buffer->note_use(batch);
+    if (next < count) batch.submit();
   }
 }
 

@@ -27,8 +27,8 @@ std::vector<Owned<WGPUAdapter>> enumerate_adapters() {
   return {adapters.begin(), adapters.end()};
 }
 
-void poll(WGPUDevice device) {
-  std::this_thread::sleep_for(std::chrono::microseconds(100));
+void poll(WGPUDevice device, std::chrono::microseconds pause) {
+  std::this_thread::sleep_for(pause);
   wgpuDevicePoll(device, 0, nullptr);
 }
 

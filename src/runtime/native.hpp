@@ -2,6 +2,7 @@
 
 #include <wgops/device.hpp>
 
+#include <chrono>
 #include <vector>
 
 #include "core/task.hpp"
@@ -14,8 +15,8 @@ namespace wgops::runtime::native {
 /// Those of Vulkan, Metal and D3D12. OpenGL's are slow and lack limits that the kernels need.
 std::vector<Owned<WGPUAdapter>> enumerate_adapters();
 
-/// Pauses, and runs the callbacks of finished work.
-void poll(WGPUDevice device);
+/// Pauses for so long, and runs the callbacks of finished work.
+void poll(WGPUDevice device, std::chrono::microseconds pause);
 /// The same, once everything submitted has finished.
 void wait(WGPUDevice device);
 

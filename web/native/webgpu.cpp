@@ -189,7 +189,7 @@ void read_ranges(Context& /*context*/, const Buffer& /*buffer*/, std::span<const
   fail<Unsupported>("the host needs values from the GPU here, and a browser cannot wait for them");
 }
 
-void native::poll(WGPUDevice device) { wait(device); }
+void native::poll(WGPUDevice device, std::chrono::microseconds /*pause*/) { wait(device); }
 
 /// No later command runs before the wait is over, so to the runtime the work is done already.
 void native::wait(WGPUDevice device) {
