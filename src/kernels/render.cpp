@@ -17,7 +17,7 @@ std::string_view source_of(const std::string& file) {
 
 class Renderer {
  public:
-  Renderer() {
+  explicit Renderer(const std::string& main_file) {
     environment_.set_trim_blocks(true);
     environment_.set_lstrip_blocks(true);
     environment_.set_search_included_templates_in_files(false);
@@ -33,26 +33,29 @@ class Renderer {
       const auto size = arguments[0]->get<int>();
       return size == 1 ? "u32" : "vec" + std::to_string(size) + "u";
     });
+    template_ = environment_.parse(source_of(main_file));
   }
 
-  std::string render(const inja::json& key) {
-    const std::scoped_lock lock(mutex_);
-    const std::string file = key.at("file");
-    if (!templates_.contains(file)) templates_.emplace(file, environment_.parse(source_of(file)));
-    return environment_.render(templates_.at(file), key);
-  }
+  std::string render(const inja::json& key) { return environment_.render(template_, key); }
 
  private:
-  std::mutex mutex_;
   inja::Environment environment_;
-  std::map<std::string, inja::Template> templates_;
+  inja::Template template_;
 };
+
+/// Each file has its own, which nothing changes once it is made, so that threads render side by side.
+Renderer& renderer_of(const std::string& file) {
+  static std::mutex mutex;
+  static std::map<std::string, Renderer> renderers;
+  const std::scoped_lock lock(mutex);
+  return renderers.try_emplace(file, file).first->second;
+}
 
 }  // namespace
 
 std::string render_shader(const std::string& shader_key) {
-  static Renderer renderer;
-  return renderer.render(inja::json::parse(shader_key));
+  const inja::json key = inja::json::parse(shader_key);
+  return renderer_of(key.at("file")).render(key);
 }
 
 }  // namespace wgops::kernels
