@@ -191,10 +191,11 @@ BoundCall bind_call(const std::shared_ptr<Context>& context, const Call& call) {
 void add_to_batch(const BoundCall& call) {
   Batch& batch = call.context->batch;
   const std::size_t count = call.bound->groups.size();
-  // The host records a dispatch in under half the time that the GPU needs for it, so each part can double.
-  std::size_t part = batch.is_idle() ? kFirstCallCommands : kMaxCallCommands;
-  for (std::size_t next = 0; next < count; part = std::min(2 * part, kMaxCallCommands)) {
-    const std::size_t end = count - next < std::min(2 * part, kMaxCallCommands) ? count : next + part;
+  const std::size_t most = std::clamp(count / 8, kLaterCallCommands, kMaxCallCommands);
+  const bool starts_early = batch.is_idle() && count >= kLaterCallCommands;
+  std::size_t part = starts_early ? kFirstCallCommands : kMaxCallCommands;
+  for (std::size_t next = 0; next < count; part = starts_early ? std::min(2 * part, most) : part) {
+    const std::size_t end = std::min(next + part, count);
     WGPUComputePassEncoder pass = batch.pass(end - next);
     for (; next < end; ++next) call.bound->record_dispatch(pass, next);
     for (const auto& buffer : call.operands.buffers) buffer->note_use(batch);
@@ -219,9 +220,8 @@ const ops::Operator* lone_operator(const Callee& callee) {
 }
 
 /// With the random key that a lone operator lacks. Nothing if it lacks none.
-std::optional<std::vector<Tensor>> with_key(const Device& device, const Callee& callee,
+std::optional<std::vector<Tensor>> with_key(const Device& device, const ops::Operator* op,
                                             const std::vector<Tensor>& inputs, const Attributes& attributes) {
-  const ops::Operator* op = lone_operator(callee);
   if (op == nullptr || !op->draws || attributes.contains("seed") || inputs.size() + 1 != op->inputs.size())
     return {};
   const std::uint32_t key = std::random_device()();
@@ -243,12 +243,14 @@ Task<Attributes> with_count(const Device& device, const Callee& callee, const st
   co_return attributes;
 }
 
+bool lacks_count(const ops::Operator* op, const Attributes& attributes, const CallOptions& options) {
+  return op != nullptr && op->counts && !attributes.contains("count") && options.outputs.empty();
+}
+
 }  // namespace
 
 bool reads_back(const Callee& callee, const Attributes& attributes, const CallOptions& options) {
-  const ops::Operator* op = lone_operator(callee);
-  return callee.is_segmented() ||
-         (op != nullptr && op->counts && !attributes.contains("count") && options.outputs.empty());
+  return callee.is_segmented() || lacks_count(lone_operator(callee), attributes, options);
 }
 
 Task<std::vector<Tensor>> start_call(const Device& device, const Callee& callee,
@@ -267,9 +269,10 @@ std::vector<Tensor> call(const Device& device, const Callee& callee, const std::
                          const Attributes& attributes, const CallOptions& options) {
   const std::shared_ptr<Context>& context = Access::context(device);
   const std::scoped_lock lock(context->mutex);
-  if (reads_back(callee, attributes, options))
+  const ops::Operator* op = lone_operator(callee);
+  if (callee.is_segmented() || lacks_count(op, attributes, options))
     return start_call(device, callee, inputs, attributes, options).get();
-  if (const auto keyed = with_key(device, callee, inputs, attributes))
+  if (const auto keyed = with_key(device, op, inputs, attributes))
     return call(device, callee, *keyed, attributes, options);
   BoundCall bound = bind_call(context, {callee, inputs, attributes, options, Shaders::general});
   add_to_batch(bound);
@@ -288,10 +291,11 @@ Prepared prepare(const Device& device, const Callee& callee, const std::vector<T
                                call(device, {.model = model}, inputs, attributes, own);
                              }});
   }
-  if (reads_back(callee, attributes, options))
+  const ops::Operator* op = lone_operator(callee);
+  if (lacks_count(op, attributes, options))
     return prepare(device, callee, inputs, with_count(device, callee, inputs, attributes).get(), options,
                    shaders);
-  if (const auto keyed = with_key(device, callee, inputs, attributes))
+  if (const auto keyed = with_key(device, op, inputs, attributes))
     return prepare(device, callee, *keyed, attributes, options, shaders);
   return Access::prepared(bind_call(context, {callee, inputs, attributes, options, shaders}));
 }

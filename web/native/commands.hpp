@@ -2,6 +2,7 @@
 
 #include <wgops/device.hpp>
 
+#include <array>
 #include <coroutine>
 #include <span>
 
@@ -14,6 +15,9 @@ namespace wgops::web {
 
 /// `command` is a JSON list.
 void emit(std::string_view command);
+/// The pipeline, the bind group and the grid. A run of dispatches is one command, with their numbers in the
+/// payload.
+void emit_dispatch(const std::array<double, 4>& numbers);
 /// Copies bytes into the payload that goes out with the commands, and gives `OFFSET,SIZE`.
 std::string attach(std::span<const std::byte> bytes);
 
@@ -29,6 +33,8 @@ Task<> emit_and_wait(std::string command, std::span<std::byte> result);
 Waiter take_waiter();
 
 Device open_device(const Limits& limits);
+/// Tells the runtime that all which it has submitted has finished.
+void note_finished(WGPUDevice device);
 /// A buffer by its number in the commands. If it is new, it is the request's first source.
 Tensor view(const Device& device, const Json& buffer, const TensorSpec& spec, std::uint64_t offset);
 

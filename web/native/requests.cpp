@@ -111,6 +111,7 @@ std::string answer(std::string_view method, const Json& request) {
   for (std::size_t i = 0; i < released.size(); ++i) handles.erase(released.item(i).integer());
   if (!known) return "null";
   const Device& device = *known;
+  if (request.at("idle").integer() != 0) note_finished(runtime::Access::context(device)->gpu->device());
   // Every reply's commands end submitted, so that JavaScript keeps no encoder open.
   try {
     std::string value = answer_on_device(method, device, request);

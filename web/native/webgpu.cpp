@@ -157,7 +157,8 @@ void wgpuComputePassEncoderSetBindGroup(WGPUComputePassEncoder pass, std::uint32
 }
 void wgpuComputePassEncoderDispatchWorkgroups(WGPUComputePassEncoder pass, std::uint32_t x, std::uint32_t y,
                                               std::uint32_t) {
-  emit(fmt::format(R"(["dispatch",{},{},{},{}])", pass->pipeline, pass->group, x, y));
+  wgops::web::emit_dispatch({static_cast<double>(pass->pipeline), static_cast<double>(pass->group),
+                             static_cast<double>(x), static_cast<double>(y)});
 }
 void wgpuComputePassEncoderEnd(WGPUComputePassEncoder) {}
 void wgpuComputePassEncoderRelease(WGPUComputePassEncoder pass) { delete pass; }
@@ -194,8 +195,7 @@ void native::poll(WGPUDevice device, std::chrono::microseconds /*pause*/) { wait
 /// No later command runs before the wait is over, so to the runtime the work is done already.
 void native::wait(WGPUDevice device) {
   emit(R"(["wait"])");
-  for (const WGPUQueueWorkDoneCallbackInfo& done : std::exchange(device->queue.waiting, {}))
-    done.callback(WGPUQueueWorkDoneStatus_Success, done.userdata1, done.userdata2);
+  web::note_finished(device);
 }
 
 Task<> native::read(Tensor tensor, std::span<std::byte> bytes) {
@@ -215,6 +215,11 @@ Device open_device(const Limits& limits) {
   return runtime::Access::device(std::make_shared<runtime::Context>(
       std::make_unique<runtime::Gpu>(runtime::Owned<WGPUDevice>(new WGPUDeviceImpl),
                                      AdapterInfo{.limits = limits}, std::make_shared<runtime::Health>())));
+}
+
+void note_finished(WGPUDevice device) {
+  for (const WGPUQueueWorkDoneCallbackInfo& done : std::exchange(device->queue.waiting, {}))
+    done.callback(WGPUQueueWorkDoneStatus_Success, done.userdata1, done.userdata2);
 }
 
 Tensor view(const Device& device, const Json& buffer, const TensorSpec& spec, std::uint64_t offset) {

@@ -15,7 +15,8 @@ export type Command =
   | ["release", id: number]
   | ["write", buffer: number, offset: number, payloadOffset: number, size: number]
   | ["copy", buffer: number, source: number, sourceOffset: number, size: number]
-  | ["dispatch", ...Dispatch]
+  // Each is a `Dispatch`, as four float64.
+  | ["dispatches", payloadOffset: number, size: number]
   | ["submit"]
   | ["wait"]
   // One of these ends a list, and the runtime waits for its result.

@@ -99,6 +99,7 @@ export class Context {
     const reply = planner.reply(method, {
       ...request,
       device: this.id,
+      idle: Number(queue.idle),
       released: this.unfinished > 0 ? [] : this.released.splice(0),
     }) as Reply & CommandList;
     const payload = planner.bytes(reply.payload).slice();

@@ -70,16 +70,9 @@ export class Execution {
     const { gpu, objects } = this;
     try {
       switch (command[0]) {
-        case "dispatch": {
-          const dispatch = objects.bind([command[1], command[2], command[3], command[4]]);
-          this.doubtful ||= dispatch.group.foreign;
-          if (!this.open) {
-            const encoder = gpu.createCommandEncoder();
-            this.open = { encoder, pass: encoder.beginComputePass() };
-          }
-          encode(this.open.pass, dispatch);
+        case "dispatches":
+          this.dispatch(new Float64Array(this.payload.slice(command[1], command[1] + command[2]).buffer));
           break;
-        }
         case "submit":
           this.open?.pass.end();
           if (this.open && this.errors.length === 0) gpu.queue.submit([this.open.encoder.finish()]);
@@ -111,6 +104,18 @@ export class Execution {
       this.note(error);
     }
     return true;
+  }
+
+  private dispatch(numbers: Float64Array): void {
+    if (!this.open) {
+      const encoder = this.gpu.createCommandEncoder();
+      this.open = { encoder, pass: encoder.beginComputePass() };
+    }
+    for (let at = 0; at < numbers.length; at += 4) {
+      const dispatch = this.objects.bind([numbers[at], numbers[at + 1], numbers[at + 2], numbers[at + 3]]);
+      this.doubtful ||= dispatch.group.foreign;
+      encode(this.open.pass, dispatch);
+    }
   }
 
   private async applyLater(command: Command): Promise<Uint8Array | undefined> {

@@ -25,7 +25,7 @@ export interface BoundDispatch {
 export function encode(pass: GPUComputePassEncoder, { pipeline, group, grid }: BoundDispatch): void {
   pass.setPipeline(pipeline);
   pass.setBindGroup(0, group.handle);
-  pass.dispatchWorkgroups(...grid);
+  pass.dispatchWorkgroups(grid[0], grid[1]);
 }
 
 /** The caller's buffers count down from -1. */
@@ -43,8 +43,12 @@ export class Objects {
     return this.get(id) as GPUBuffer;
   }
 
-  bind([pipeline, group, ...grid]: Dispatch): BoundDispatch {
-    return { pipeline: (this.get(pipeline) as Pipeline).handle, group: this.get(group) as Group, grid };
+  bind([pipeline, group, x, y]: Dispatch): BoundDispatch {
+    return {
+      pipeline: (this.get(pipeline) as Pipeline).handle,
+      group: this.get(group) as Group,
+      grid: [x, y],
+    };
   }
 
   numberOf(buffer: GPUBuffer): number {

@@ -9,6 +9,10 @@ export class Queue {
   private tail: Promise<unknown> = Promise.resolve();
   private lastVerdict: Promise<unknown> = Promise.resolve();
   private failure: string | undefined;
+  /** Tasks that wait for their turn or are under way. */
+  private tasks = 0;
+  /** Whether the GPU has finished since the last commands. */
+  private drained = false;
 
   constructor(private readonly gpu: GPUDevice) {
     void gpu.lost.then((info) => {
@@ -24,9 +28,14 @@ export class Queue {
     if (this.failure) throw new DeviceError(this.failure);
   }
 
+  get idle(): boolean {
+    return this.drained && this.tasks === 0;
+  }
+
   /** Compiling is asynchronous, so a later call could otherwise overtake an earlier one. */
   inTurn<Result>(task: () => Promise<Result>): Promise<Result> {
-    const result = this.tail.then(task);
+    this.tasks++;
+    const result = this.tail.then(task).finally(() => this.tasks--);
     this.tail = result.then(
       () => undefined,
       () => undefined,
@@ -36,6 +45,7 @@ export class Queue {
 
   /** Runs `work` now. The verdict rejects if WebGPU refused any of it, and need not be awaited. */
   attempt<Result>(what: string, work: () => Result): { result: Result; verdict: Promise<void> } {
+    this.drained = false;
     this.gpu.pushErrorScope("validation");
     this.gpu.pushErrorScope("out-of-memory");
     let result: Result;
@@ -64,6 +74,7 @@ export class Queue {
   async finish(also: Promise<unknown> = this.gpu.queue.onSubmittedWorkDone()): Promise<void> {
     try {
       await Promise.all([also, this.lastVerdict]);
+      this.drained = true;
     } catch (error) {
       this.check();
       throw new DeviceError(`the device failed: ${messageOf(error)}`);

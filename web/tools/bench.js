@@ -18,7 +18,14 @@ for (const { name, dtype, shape: declared } of model.info.inputs.filter(({ hasDe
   inputs[name] = await device.upload({ dtype, shape, data: data.fill(dtype.endsWith("int64") ? 1n : 1) });
 }
 
-const call = await model.prepare(inputs);
+let call = await model.prepare(inputs);
+// A language model is timed as it generates: each cache is its own past.
+if (Object.keys(model.info.operators).some((name) => name.endsWith("GroupQueryAttention"))) {
+  await call.run();
+  for (const [i, name] of model.outputs.entries())
+    if (name.startsWith("present.")) inputs[name.replace("present", "past_key_values")] = call.outputs[i];
+  call = await model.prepare(inputs, {}, { outputs: call.outputs });
+}
 const times = [];
 for (const end = performance.now() + 3000; times.length < 10 || performance.now() < end;) {
   const start = performance.now();
