@@ -22,7 +22,9 @@ using kernels::Walk;
 
 /// Every leaf costs registers and instructions, even where it is skipped.
 constexpr std::int64_t kMaxLoads = 16;
-constexpr std::size_t kMaxLeaves = 48;
+/// The parts of a Concat cost less, since a chunk skips all but one or two.
+constexpr std::int64_t kMaxJoinedLoads = 32;
+constexpr std::size_t kMaxLeaves = 64;
 
 /// Whether the leaf reads each element of a dense tensor once, in some order.
 bool is_permutation(const Leaf& leaf, const Shape& space, std::int64_t elements) {
@@ -89,6 +91,9 @@ void Fuser::store(const Value& value, const View& output) {
     if (expression.space.back() == 1) crossing->input.strides = {expression.element_bytes()};
   } else {
     crossing = find_crossing(planner_, expression, output);
+    // One kernel turns one order into another, so loads in a third order are copied first.
+    if (!crossing && uncross(expression, largest_crossed(expression)))
+      crossing = find_crossing(planner_, expression, output);
   }
   if (crossing) {
     plan_permute(planner_, expression, *crossing, output);
@@ -203,9 +208,11 @@ void Fuser::run(const Waiting& source, const kernels::Epilogue& epilogue, Trace 
   describe_stage(trace, read + epilogue.map.footprint() + bytes_of(epilogue.map));
 }
 
-void Fuser::uncross(Expression& expression) {
+bool Fuser::uncross(Expression& expression, const Leaf* spared) {
+  bool copied = false;
   const bool small = bytes_of(expression) < kernels::kSmallOutputBytes;
   for (Leaf& leaf : expression.leaves) {
+    if (&leaf == spared || leaf.lookup) continue;
     if ((small || !is_crossed(leaf, expression.space)) && !is_scattered(planner_, leaf)) continue;
     // The copy holds the window once, with every axis running forward.
     const Leaf original = leaf;
@@ -233,7 +240,9 @@ void Fuser::uncross(Expression& expression) {
     }
     plan_permute(planner_, load(from, shape), {from}, copy);
     describe_stage(0, 2 * original.footprint());
+    copied = true;
   }
+  return copied;
 }
 
 void Fuser::describe_stage(Trace trace, std::int64_t bytes) {
@@ -312,8 +321,9 @@ Value Fuser::keep(const Value& value) {
 }
 
 bool Fuser::affordable(std::span<const Leaf> leaves) const {
-  return leaves.size() <= kMaxLeaves &&
-         std::ranges::count(leaves, Leaf::Kind::load, &Leaf::kind) <= kMaxLoads &&
+  const std::int64_t loads = std::ranges::count(leaves, Leaf::Kind::load, &Leaf::kind);
+  const bool joined = std::ranges::count(leaves, Leaf::Kind::guard, &Leaf::kind) + 1 >= loads;
+  return leaves.size() <= kMaxLeaves && loads <= (joined ? kMaxJoinedLoads : kMaxLoads) &&
          Sources(planner_, leaves).bindings() < planner_.limits().max_storage_buffers;
 }
 

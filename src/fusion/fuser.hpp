@@ -35,6 +35,7 @@ class Fuser final : public Lowering {
   /// As `store_strided` for each, or else for none.
   bool store_all_strided(const std::vector<std::pair<Value, kernels::View>>& results);
   void run_producers(const kernels::Expression& expression) override;
+  void describe_stage(Trace trace, std::int64_t bytes) override;
 
  private:
   /// A producer that has not written `output`.
@@ -51,9 +52,8 @@ class Fuser final : public Lowering {
   const Waiting* waiting(kernels::Slot slot) const;
   std::optional<Production> taken_production(const Value& value, const kernels::View& output) const;
   void run(const Waiting& waiting, const kernels::Epilogue& epilogue, Trace trace);
-  /// Gives each leaf that a map would read badly a permutation of its own.
-  void uncross(kernels::Expression& expression);
-  void describe_stage(Trace trace, std::int64_t bytes);
+  /// Gives each leaf that a map would read badly a permutation of its own. False if there is none.
+  bool uncross(kernels::Expression& expression, const kernels::Leaf* spared = nullptr);
 
   kernels::Planner& planner_;
   std::map<std::uint32_t, Waiting> waiting_;  ///< by temporary

@@ -63,6 +63,8 @@ class Lowering {
   virtual bool store_strided(const Value& /*value*/, const kernels::View& /*output*/) { return false; }
   /// Runs the producers whose results the expression reads.
   virtual void run_producers(const kernels::Expression& /*expression*/) {}
+  /// Notes for reports which nodes the stage at hand computes, and how many bytes it moves.
+  virtual void describe_stage(Trace /*trace*/, std::int64_t /*bytes*/) {}
   bool awaits_producer(const Value& value) const;
 
   /// Only the host has such arithmetic.

@@ -79,11 +79,26 @@ std::optional<fusion::Value> ConcatsInPlace::joined(const Node& node) const {
   return value;
 }
 
-bool ConcatsInPlace::store(const ops::Call& concat, kernels::View output) {
-  if (!std::ranges::all_of(concat.inputs,
-                           [&](const fusion::Value& part) { return fuser_.awaits_producer(part); }))
+bool ConcatsInPlace::store_end_to_end(const ops::Call& concat, std::size_t axis, kernels::View output) {
+  const Shape& shape = concat.result().shape;
+  const auto in_words = [](const fusion::Value& part) {
+    return part.spec.bytes() > 0 && part.spec.bytes() % 4 == 0;
+  };
+  if (kernels::volume({shape.begin(), shape.begin() + static_cast<std::ptrdiff_t>(axis)}) > 1 ||
+      !std::ranges::all_of(concat.inputs, in_words))
     return false;
+  for (const fusion::Value& part : concat.inputs) {
+    fuser_.store(part, output);
+    output.offset += static_cast<std::int64_t>(part.spec.bytes());
+  }
+  return true;
+}
+
+bool ConcatsInPlace::store(const ops::Call& concat, kernels::View output) {
+  const auto produced = [&](const fusion::Value& part) { return fuser_.awaits_producer(part); };
   const std::size_t axis = ops::first_input_axis(concat.request);
+  if (std::ranges::any_of(concat.inputs, produced) && store_end_to_end(concat, axis, output)) return true;
+  if (!std::ranges::all_of(concat.inputs, produced)) return false;
   std::vector<std::pair<fusion::Value, kernels::View>> parts;
   for (const fusion::Value& part : concat.inputs) {
     if (output.offset % 4 != 0) return false;

@@ -17,8 +17,8 @@ class ConcatsInPlace {
   void place(Id id, fusion::Value& value);
   /// The node's result, if it is a Concat whose parts are all in place.
   std::optional<fusion::Value> joined(const Node& node) const;
-  /// Has a Concat's parts stored straight into a dense output. False, with the output untouched, unless a
-  /// producer can store each one there.
+  /// Has a Concat's parts stored straight into a dense output. False, with the output untouched, unless that
+  /// saves a producer's result a pass.
   bool store(const ops::Call& concat, kernels::View output);
 
  private:
@@ -32,6 +32,9 @@ class ConcatsInPlace {
     Id whole = 0;
     std::int64_t start = 0;
   };
+
+  /// False unless each part is one stretch of whole words of the output.
+  bool store_end_to_end(const ops::Call& concat, std::size_t axis, kernels::View output);
 
   fusion::Fuser& fuser_;
   std::unordered_map<Id, Whole> wholes_;

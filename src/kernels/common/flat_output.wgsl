@@ -1,11 +1,14 @@
 {# The entry point of a kernel whose invocations own aligned chunks of a dense output. The kernel supplies
-   compute(index) -> Chunk, the elements from a flat index on. #}
+   compute(index) -> Chunk, the elements from a flat index on. With `prepares`, all invocations first call prepare(thread). #}
 {% set out = output %}
 {% include "common/chunk_store.wgsl" %}
 alias Chunk = output_Chunk;
 
 @compute @workgroup_size(WORKGROUP_SIZE)
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
+{% if exists("prepares") %}
+  prepare(thread);
+{% endif %}
   let chunk0 = workgroup_place(workgroup_number(id)) * WORKGROUP_SIZE * {{ chunks_each }}u + thread;
   if chunk0 >= p_output_chunks() { return; }
   let computed0 = compute(output_index(chunk0));

@@ -7,6 +7,7 @@
 #include "kernels/flat_output.hpp"
 #include "kernels/map/function.hpp"
 #include "kernels/map/sources.hpp"
+#include "kernels/map/table.hpp"
 
 namespace wgops::kernels {
 namespace {
@@ -64,12 +65,21 @@ std::int64_t chunk_bytes(const Planner& planner, const Expression& expression) {
   std::int64_t widest = size;
   for (const Leaf& leaf : expression.leaves) {
     if (leaf.footprint() >= volume(expression.space)) widest = std::max(widest, leaf.view().element_bytes());
+    // An index for each element is read too.
+    if (leaf.lookup && leaf.axes.back().index_stride != 0 && expression.space.back() >= 16)
+      widest = std::max<std::int64_t>(widest, 8);
   }
   return std::max(planner.tunable("CHUNK_BYTES", std::min<std::int64_t>(kMaxReadBytes * size / widest, 16)),
                   size);
 }
 
 void emit_piece(Planner& planner, const Expression& expression, const View& output, const FlatPiece& piece) {
+  const auto in_place = [&](const Leaf& leaf) {
+    return leaf.kind == Leaf::Kind::load && leaf.slot == output.slot;
+  };
+  if (piece.aligned && piece.chunk_bytes >= 4 * output.element_bytes() &&
+      std::ranges::none_of(expression.leaves, in_place) && pays_to_tabulate(expression))
+    return emit_tabulated(planner, expression, output, piece);
   DispatchBuilder builder(planner, "map/map.wgsl", output.slot, piece.aligned && planner.bakes());
   const Chunks chunks{piece.chunk_bytes / output.element_bytes(), piece.first, piece.aligned};
   builder.set({{"body", declare_function(builder, "compute", expression, chunks)}});

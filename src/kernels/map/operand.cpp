@@ -132,7 +132,8 @@ Ints declare_readers(DispatchBuilder& builder, Sources& sources, const std::stri
   const Lookup& lookup = *leaf.lookup;
   const View indices = leaf.index_view();
   const std::int64_t index_origin =
-      sources.reader(builder, name + "_index", indices, leaf.index_range(), indices.element_bytes(), 4);
+      sources.reader(builder, name + "_index", indices, leaf.index_range(), indices.element_bytes(),
+                     alignment_of({indices.element_bytes(), indices.offset}));
   const std::int64_t from_end = lookup.extent - lookup.first;
   builder.library("integers");
   builder.parameter(name + "_shifts", {-lookup.first, -lookup.first >> 32, from_end, from_end >> 32});

@@ -12,6 +12,11 @@ namespace {
 /// A leaf that is this many times smaller than the output is read from the cache, in any order.
 constexpr std::int64_t kSmallLeafShare = 16;
 
+/// Along an axis of a lookup's indices, as if they counted up.
+std::int64_t distance(const Leaf& leaf, const Walk& walk) {
+  return std::abs(walk.index_stride != 0 && walk.stride == 0 ? leaf.lookup->pitch : walk.stride);
+}
+
 bool has_crossed(const Expression& expression) {
   return std::ranges::any_of(expression.leaves,
                              [&](const Leaf& leaf) { return is_crossed(leaf, expression.space); });
@@ -54,23 +59,31 @@ std::vector<std::size_t> memory_order(const Leaf& leaf) {
   std::vector<std::size_t> order(leaf.axes.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{},
-                           [&](std::size_t axis) { return std::abs(leaf.axes[axis].stride); });
+                           [&](std::size_t axis) { return distance(leaf, leaf.axes[axis]); });
   return order;
 }
 
 bool is_crossed(const Leaf& leaf, const Shape& space) {
-  if (leaf.kind != Leaf::Kind::load || leaf.lookup || kSmallLeafShare * leaf.footprint() < volume(space))
-    return false;
+  if (leaf.kind != Leaf::Kind::load || kSmallLeafShare * leaf.footprint() < volume(space)) return false;
   Shape shape;
   View input{.dtype = leaf.dtype};
   for (const Walk& walk : leaf.axes) {
-    if (walk.stride == 0 || walk.end - walk.begin == 1) continue;
+    if (distance(leaf, walk) == 0 || walk.end - walk.begin == 1) continue;
     shape.push_back(walk.end - walk.begin);
-    input.strides.push_back(std::abs(walk.stride));
+    input.strides.push_back(distance(leaf, walk));
   }
   if (std::ranges::is_sorted(input.strides, std::greater{})) return false;
   return !reads_in_runs(make_permutation(
       shape, input, {.dtype = leaf.dtype, .strides = dense_byte_strides(shape, leaf.dtype)}));
+}
+
+const Leaf* largest_crossed(const Expression& expression) {
+  const Leaf* largest = nullptr;
+  for (const Leaf& leaf : expression.leaves) {
+    if (is_crossed(leaf, expression.space) && (largest == nullptr || leaf.footprint() > largest->footprint()))
+      largest = &leaf;
+  }
+  return largest;
 }
 
 std::optional<Crossing> find_crossing(const Planner& planner, const Expression& expression,
@@ -80,13 +93,11 @@ std::optional<Crossing> find_crossing(const Planner& planner, const Expression& 
   if (expression.element_bytes() == 8 || !planner.fits(output.slot, written) ||
       !Sources(planner, expression.leaves).fit())
     return {};
-  const Leaf* largest = nullptr;
   for (const Leaf& leaf : expression.leaves) {
     // Tiles overlap, so they must not read what they write.
     if (leaf.kind == Leaf::Kind::load && planner.same_buffer(leaf.slot, output.slot)) return {};
-    if (is_crossed(leaf, expression.space) && (largest == nullptr || leaf.footprint() > largest->footprint()))
-      largest = &leaf;
   }
+  const Leaf* largest = largest_crossed(expression);
   if (largest == nullptr) return {};
   const std::vector<std::size_t> order = memory_order(*largest);
   for (std::size_t step = expression.steps.size(); step-- > 0;) {
