@@ -112,6 +112,8 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   // then is the strip done again, with a test at every tap.
   let suspect = (bitcast<u32>(witness) & 0x7f800000u) == 0x7f800000u;
   {% if staged %}
+  if thread == 0u { atomicStore(&overflowed, 0u); }
+  workgroupBarrier();
   if suspect { atomicStore(&overflowed, 1u); }
   workgroupBarrier();
   if thread == 0u { any_overflowed = atomicLoad(&overflowed); }

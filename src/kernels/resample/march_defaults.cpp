@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/shape.hpp"
 #include "kernels/resample/tables.hpp"
 
 namespace wgops::kernels {
@@ -11,6 +12,17 @@ namespace {
 constexpr std::int64_t kLongRowBytes = 2048;
 /// Invocations that keep a large GPU busy.
 constexpr std::int64_t kEnoughInvocations = 130'000;
+constexpr std::int64_t kWordBytes = 4;
+constexpr std::int64_t kVectorBytes = 16;
+/// In input columns for each output.
+constexpr double kStrongShrinking = 1.5;
+constexpr double kLongStep = 6;
+/// In output rows for each input row.
+constexpr double kLittleSharing = 1.5;
+constexpr double kWideSharing = 3;
+constexpr std::int64_t kShortestStrip = 2;
+constexpr std::int64_t kShortStrip = 8;
+constexpr std::int64_t kLongStrip = 32;
 
 /// Whether passing words beats the other ways to write a row.
 bool passing_pays(const MarchLayout& march, const Resampling& problem) {
@@ -43,51 +55,46 @@ RowStore ragged_store(const Planner& planner, const MarchLayout& march, const Re
 std::int64_t default_bytes(const MarchLayout& march, const Resampling& problem, RowStore if_ragged) {
   const ResampleAxis& columns = problem.axes[march.row_axis + 1];
   const std::int64_t size = problem.output.element_bytes();
-  const bool long_filter = columns.tap_count > kHeldTaps;
   const double step = columns.taps->step();
-  if (if_ragged == RowStore::passed &&
-      (!march.whole_pixels || (march.channels == 1 && march.row_alignment < 4)))
-    return columns.tap_count > 2 ? 8 : 16;
-  if (!march.whole_pixels && march.channels > 4) {
-    const std::int64_t vector_bytes = alignment_of({march.channels * size});
-    return std::max(vector_bytes, long_filter || (size == 1 && step < 1) ? 2 * size : 8);
-  }
-  if (long_filter) {
-    if (march.channels > 1 || step >= 6) return size == 1 ? 4 : 2 * size;
-    return size == 2 && step > 2 && step < 4 ? 16 : 8;
-  }
+  const bool planar = march.channels == 1;
+  const bool cubic = columns.tap_count > 2;
+  const bool long_filter = columns.tap_count > kHeldTaps;
+
+  // Passing costs the same for any width.
+  if (if_ragged == RowStore::passed && (!march.whole_pixels || (planar && march.row_alignment < 4)))
+    return cubic ? kVectorBytes / 2 : kVectorBytes;
+  // Channels share their taps for as long as they are aligned.
+  if (!march.whole_pixels && march.channels > 4)
+    return std::max(alignment_of({march.channels * size}),
+                    long_filter || size == 1 ? 2 * size : kVectorBytes / 2);
+  // Neighbours' long filters overlap, unless channels or a long step part them.
+  if (long_filter) return planar && step < kLongStep ? kVectorBytes / 2 : std::max(kWordBytes, 2 * size);
   // Pixels that are no power of two wide make whole words only in numbers, which is wide enough.
-  if (!std::has_single_bit(static_cast<std::uint64_t>(march.channels)) && size < 4) return 4;
-  if (step >= 1.5 && (march.channels > 1 || size == 4 || problem.nearest)) return 4;
-  if (size == 1) return march.channels == 1 && (step > 1 || columns.tap_count > 2) ? 8 : 16;
-  return step > 1 && (size == 4 ? columns.tap_count > 2 : step < 2) ? 8 : 16;
+  if (!std::has_single_bit(static_cast<std::uint64_t>(march.channels)) && size < 4) return kWordBytes;
+  // Shrinking reads more than it writes, so a narrower invocation reads as much.
+  const bool narrow_planes = planar && size < 4 && !problem.nearest;
+  if (step >= kStrongShrinking && !narrow_planes) return kWordBytes;
+  return step > 1 || (planar && cubic && size == 1) ? kVectorBytes / 2 : kVectorBytes;
 }
 
 /// Strips read the rows at their ends twice, so the more that outputs share, the longer they are.
 std::int64_t default_strip(const MarchLayout& march, const Resampling& problem) {
   const ResampleAxis& axis = problem.axes[march.row_axis];
+  // How many output rows use each input row.
   const double sharing = static_cast<double>(axis.tap_count) / axis.taps->step();
   const std::int64_t rows = volume(problem.shape()) * problem.output.element_bytes() / march.row_bytes;
-  const std::int64_t affordable = rows * march.columns / kEnoughInvocations;
-  if (sharing < 1.5) {
-    const std::int64_t least = sharing < 1 ? 2 : 4;
+  // More taps keep more loads in flight, so fewer invocations are enough.
+  const std::int64_t affordable =
+      rows * march.columns * std::clamp<std::int64_t>(ceil_div(axis.tap_count, 2), 1, 3) / kEnoughInvocations;
+  if (sharing < kLittleSharing) {
+    const std::int64_t least = sharing < 1 ? kShortestStrip : 2 * kShortestStrip;
     // The ends of a passed strip cost atomics.
-    return march.store == RowStore::passed ? std::clamp<std::int64_t>(affordable, least, 8) : least;
+    return march.store == RowStore::passed ? std::clamp(affordable, least, kShortStrip) : least;
   }
-  // A long filter takes many steps a row, one after another, and has many loads in flight at each.
-  if (axis.tap_count > kHeldTaps) {
-    return std::clamp<std::int64_t>(3 * rows * march.columns / kEnoughInvocations, 2, sharing > 3 ? 32 : 8);
-  }
-  const bool widely_shared = sharing > 5;
-  if (axis.tap_count > 2) {
-    const bool plain = march.whole_pixels && march.store == RowStore::aligned;
-    const std::int64_t ragged_most = widely_shared || !march.whole_pixels ? 32 : 16;
-    return std::clamp<std::int64_t>(2 * affordable, 2, plain ? 64 : ragged_most);
-  }
-  std::int64_t most = march.channels > 4 ? 8 : 4;
-  if (problem.output.element_bytes() < 4) most = 16;
-  if (widely_shared) most = 32;
-  return std::clamp<std::int64_t>(affordable, 2, most);
+  // Narrow elements are bound by arithmetic, which rows that are read twice add to.
+  const bool narrow = problem.output.element_bytes() < 4;
+  const std::int64_t most = sharing > kWideSharing ? kLongStrip : (narrow ? 2 * kShortStrip : kShortStrip);
+  return std::clamp(affordable, kShortestStrip, most);
 }
 
 }  // namespace wgops::kernels
