@@ -5,7 +5,6 @@
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -148,9 +147,11 @@ OnProgress passing_to(const ProgressCallback& callback) {
 
 /// Leaves `graph` empty.
 HeldModel load_model(const HeldDevice& device, Graph& graph, const std::vector<std::string>& outputs,
-                     bool check_indices, const ProgressCallback& on_progress, std::uint64_t max_loop_trips) {
-  return HeldModel(Model(*device, std::exchange(graph, {}),
-                         {outputs, check_indices, passing_to(on_progress), max_loop_trips}));
+                     bool check_indices, const ProgressCallback& on_progress, std::uint64_t max_loop_trips,
+                     bool reduced_precision) {
+  return HeldModel(
+      Model(*device, std::exchange(graph, {}),
+            {outputs, check_indices, passing_to(on_progress), max_loop_trips, reduced_precision}));
 }
 
 void bind_files(nb::module_& module) {
@@ -235,11 +236,12 @@ void bind_generator(nb::module_& module) {
   module.def(
       "load_generator",
       [](const HeldDevice& device, Graph& graph, std::int64_t capacity, std::int64_t chunk,
-         const ProgressCallback& on_progress) {
+         const ProgressCallback& on_progress, bool reduced_precision) {
         return HeldGenerator(std::make_shared<LockedGenerator>(
-            Generator(*device, std::exchange(graph, {}), {capacity, chunk, passing_to(on_progress)})));
+            Generator(*device, std::exchange(graph, {}),
+                      {capacity, chunk, passing_to(on_progress), reduced_precision})));
       },
-      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), WithoutGil());
+      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil());
 }
 
 void bind_graphs(nb::module_& module) {
@@ -273,7 +275,7 @@ void bind_graphs(nb::module_& module) {
       .def("run", run, WithoutGil())
       .def("prepare", prepare, WithoutGil());
   module.def("load_model", load_model, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-             nb::arg(), WithoutGil());
+             nb::arg(), nb::arg(), WithoutGil());
 }
 
 /// NumPy refuses bfloat16 by DLPack, so it gets the same memory as uint16.

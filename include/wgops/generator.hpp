@@ -18,6 +18,7 @@ struct GeneratorOptions {
   std::int64_t capacity = 0;
   std::int64_t chunk = 512;  ///< how many tokens of a prompt are read at a time
   OnProgress on_progress = {};
+  bool reduced_precision = true;  ///< as in ModelOptions
 };
 
 /// How the next token is picked. The three steps apply in this order.

@@ -34,6 +34,8 @@ struct ModelOptions {
   OnProgress on_progress = {};
   /// A run whose Loops take more trips in all throws Unsupported.
   std::uint64_t max_loop_trips = 100000;
+  /// False keeps the sums of a MatMulNBits in float32, whatever its `accuracy_level` allows.
+  bool reduced_precision = true;
 };
 
 /// What a model takes, gives and needs.

@@ -107,6 +107,7 @@ def load_model(
     check_indices: bool,
     on_progress: Callable[[str, int, int], object] | None,
     max_loop_trips: int,
+    reduced_precision: bool,
     /,
 ) -> Model: ...
 def load_generator(
@@ -115,6 +116,7 @@ def load_generator(
     capacity: int,
     chunk: int,
     on_progress: Callable[[str, int, int], object] | None,
+    reduced_precision: bool,
     /,
 ) -> Generator: ...
 def adapters() -> list[Adapter]: ...

@@ -16,7 +16,7 @@ class Generator:
     """A language model with its tokens so far. It takes and gives token ids, on one thread at a time.
 
     `capacity` is the most tokens of a conversation: by default 4096, or the model's positions if those are
-    fewer. A prompt is read `chunk` tokens at a time.
+    fewer. A prompt is read `chunk` tokens at a time. `reduced_precision` is as in `Model`.
     """
 
     def __init__(
@@ -27,11 +27,14 @@ class Generator:
         capacity: int | None = None,
         chunk: int = 512,
         on_progress: OnProgress | None = None,
+        reduced_precision: bool = True,
     ) -> None:
         graph = open_onnx(source).read([], on_progress)
         self._device = device or default_device()
         self._device._check_process()
-        self._handle = _core.load_generator(self._device._handle, graph, capacity or 0, chunk, on_progress)
+        self._handle = _core.load_generator(
+            self._device._handle, graph, capacity or 0, chunk, on_progress, reduced_precision
+        )
 
     def generate(
         self,

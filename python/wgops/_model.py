@@ -62,7 +62,8 @@ class Model:
     `outputs` names any tensors, inner ones too, and only those are computed. With `check_indices`, reading a
     result raises ValueError if its run met a Gather index out of range. `on_progress(step, done, total)`
     hears of reading, of loading weights, and of the shaders that a run compiles. A run whose Loops take
-    more than `max_loop_trips` trips in all raises ValueError.
+    more than `max_loop_trips` trips in all raises ValueError. `reduced_precision=False` keeps the sums of a
+    4-bit product in float32.
     """
 
     def __init__(
@@ -74,6 +75,7 @@ class Model:
         check_indices: bool = False,
         on_progress: OnProgress | None = None,
         max_loop_trips: int = 100_000,
+        reduced_precision: bool = True,
     ) -> None:
         wanted = [outputs] if isinstance(outputs, str) else list(outputs or ())
         # Loading takes the graph's contents, so that no weight stays in host memory.
@@ -86,7 +88,7 @@ class Model:
         self._device = device or default_device()
         self._device._check_process()
         self._handle = _core.load_model(
-            self._device._handle, graph, wanted, check_indices, on_progress, max_loop_trips
+            self._device._handle, graph, wanted, check_indices, on_progress, max_loop_trips, reduced_precision
         )
         self._info = parse_info(self._handle.info)
         self._dtypes = {value.name: value.dtype for value in self._info.inputs if value.dtype}

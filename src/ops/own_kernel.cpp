@@ -60,14 +60,13 @@ bool fits_binding(const kernels::Planner& planner, std::uint64_t bytes) {
   return static_cast<std::int64_t>(round_up(bytes, 16)) <= planner.binding_bytes();
 }
 
-Value run_kernel(const Call& call, const TensorSpec& result,
+Value run_kernel(fusion::Lowering& lowering, const Values& inputs, const TensorSpec& result,
                  std::function<void(kernels::Planner&, const kernels::View&)> emit) {
-  fusion::Lowering& lowering = call.lowering;
   if (!fits_binding(*lowering.planner(), result.bytes()))
     refuse_size(*lowering.planner(), "a result", result);
   fusion::Trace trace = 0;
   std::int64_t bytes = 0;
-  for (const Value& input : call.inputs) {
+  for (const Value& input : inputs) {
     trace = lowering.join(trace, input.trace);
     bytes += input.expression.footprint();
   }

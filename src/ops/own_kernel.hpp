@@ -15,7 +15,7 @@ kernels::Expression bound_whole(fusion::Lowering& lowering, const Value& value, 
 bool fits_binding(const kernels::Planner& planner, std::uint64_t bytes);
 
 /// The tensor that `emit` writes densely, as one stage. Its elements are whole words.
-Value run_kernel(const Call& call, const TensorSpec& result,
+Value run_kernel(fusion::Lowering& lowering, const Values& inputs, const TensorSpec& result,
                  std::function<void(kernels::Planner&, const kernels::View&)> emit);
 
 }  // namespace wgops::ops

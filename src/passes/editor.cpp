@@ -73,7 +73,7 @@ Id Editor::add_constant(std::shared_ptr<const HostTensor> tensor) {
 
 std::vector<Id> Editor::add(std::string_view op, std::vector<Id> inputs, Attributes attributes,
                             std::size_t outputs) {
-  Node node{&ops::get_operator(op), label_, std::move(attributes), std::move(inputs)};
+  Node node{&ops::get_primitive(op), label_, std::move(attributes), std::move(inputs)};
   while (node.outputs.size() < outputs) node.outputs.push_back(new_tensor());
   append(std::move(node));
   return nodes_.back().outputs;

@@ -14,8 +14,8 @@ graph::Network simplify(graph::Network network) {
 Packed pack(graph::Network network) {
   if (network.is_segmented()) return {.network = std::move(network)};
   network = simplify(std::move(network));
-  for (const auto pass :
-       {drop_zero_points, fold_batch_norm, join_products, join_quantized_products, reorder_filters})
+  for (const auto pass : {drop_zero_points, recognise_dynamic_products, fold_batch_norm, join_products,
+                          join_quantized_products, reorder_filters})
     pass(network);
   return extract_weights(std::move(network));
 }

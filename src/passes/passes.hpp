@@ -29,6 +29,7 @@ void recognise_gelu(graph::Network& network);
 void recognise_attention(graph::Network& network);
 void define_empty_phases(graph::Network& network);
 void drop_zero_points(graph::Network& network);
+void recognise_dynamic_products(graph::Network& network);
 void fold_batch_norm(graph::Network& network);
 void join_products(graph::Network& network);
 void join_quantized_products(graph::Network& network);

@@ -1,4 +1,6 @@
 // MatMul, Gemm and MatMulNBits.
+#include <array>
+
 #include "core/attributes.hpp"
 #include "reference/index_map.hpp"
 #include "reference/sums.hpp"
@@ -85,12 +87,35 @@ Estimator gemm(const Request& request, std::span<const Source> inputs, std::size
   };
 }
 
+/// What is lost where a run of 256 terms is summed in float16, the even ones apart from the odd ones.
+class HalfRuns {
+ public:
+  void add(std::int64_t position, double term) {
+    if (position % 256 == 0) partial_ = {};
+    double& partial = partial_.at(position % 2);
+    partial += term;
+    peak_ = std::max(position % 256 == 0 ? 0 : peak_, std::abs(partial));
+    // A run that a split cuts starts from another zero, and so may reach twice as far.
+    squares_ += term * term + 4 * peak_ * peak_;
+  }
+
+  /// Each rounding errs evenly within 2^-11 of its result, so that is five standard deviations.
+  double error() const { return 3 * 0x1p-11 * std::sqrt(squares_); }
+
+ private:
+  std::array<double, 2> partial_{};
+  double peak_ = 0;
+  double squares_ = 0;
+};
+
 Estimator matmul_nbits(const Request& request, std::span<const Source> inputs, std::size_t /*output*/) {
   const std::int64_t bits = get_int(request.attributes, "bits").value_or(4);
   const std::int64_t block = get_int(request.attributes, "block_size").value();
   const std::int64_t depth = depth_of(request);
   const std::int64_t blocks = (depth + block - 1) / block;
   const bool packed = ops::is_given(request, 3) && request.inputs[3].dtype == DType::uint8;
+  const bool halves =
+      get_int(request.attributes, "accuracy_level") >= 2 && request.inputs[0].dtype == DType::float16;
   return [=, a = Numbers(request, inputs, 0), scales = Numbers(request, inputs, 2),
           zeros = Numbers(request, inputs, 3), groups = Numbers(request, inputs, 4),
           bias = Numbers(request, inputs, 5), n = request.outputs[0].shape.back(),
@@ -102,15 +127,19 @@ Estimator matmul_nbits(const Request& request, std::span<const Source> inputs, s
     const auto at = static_cast<std::int64_t>(index);
     const std::int64_t column = at % n;
     Sum sum;
+    HalfRuns runs;
     for (std::int64_t k = 0; k < depth; ++k) {
       const auto group = groups.given() ? static_cast<std::int64_t>(groups.whole(k)) : k / block;
       if (group < 0 || group >= blocks) continue;
       double zero = zeros.given() && !packed ? zeros[column * blocks + group] : 1 << (bits - 1);
       if (packed) zero = field(3, column * ((blocks * bits + 7) / 8), group);
-      sum.add(a[at / n * depth + k] * (field(1, column * blocks * block * bits / 8, k) - zero) *
-              scales[column * blocks + group]);
+      const double term = a[at / n * depth + k] * (field(1, column * blocks * block * bits / 8, k) - zero) *
+                          scales[column * blocks + group];
+      sum.add(term);
+      if (halves) runs.add(k, term);
     }
-    return rounded(dtype, sum.value() + bias[column], sum.error() + 2 * kRounding * std::abs(bias[column]));
+    return rounded(dtype, sum.value() + bias[column],
+                   sum.error() + runs.error() + 2 * kRounding * std::abs(bias[column]));
   };
 }
 

@@ -57,6 +57,18 @@ Attribute host_value(const HostTensor& tensor) {
   return list;
 }
 
+void drop_accuracy_levels(Graph& graph) {
+  for (Graph::Node& node : graph.nodes) {
+    node.attributes.erase("accuracy_level");
+    for (Graph::Subgraph& body : node.graph_attributes) {
+      if (!body.graph) continue;
+      Graph own = *body.graph;
+      drop_accuracy_levels(own);
+      body.graph = std::make_shared<const Graph>(std::move(own));
+    }
+  }
+}
+
 }  // namespace
 
 struct Model::State {
@@ -73,6 +85,7 @@ struct Model::State {
       return ignored;
     });
 
+    if (!options.reduced_precision) drop_accuracy_levels(graph);
     graph::Network network(std::move(graph));
     for (const graph::Input& input : network.inputs) {
       accepted.insert(input.name);

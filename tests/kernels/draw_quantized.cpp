@@ -8,8 +8,10 @@ namespace {
 void draw_matmul_nbits(Draw& d) {
   const std::int64_t bits = d.random.pick({4, 4, 4, 8, 2});
   const std::int64_t block = d.random.pick({16, 32, 32, 64, 128});
-  const std::int64_t depth = d.coin() ? block * d.few(8) : d.few(600);
-  const std::int64_t rows = d.coin() ? d.few(3) : d.rest(depth);
+  const bool halves = d.random.one_in(3);
+  if (halves) d.real = DType::float16;
+  const std::int64_t depth = d.coin() ? block * d.few(8) : round_up(d.few(600), halves ? 8 : 1);
+  const std::int64_t rows = halves ? 16 + d.rest(depth) : (d.coin() ? d.few(3) : d.rest(depth));
   const std::int64_t columns = d.rest(std::max(depth / 2, rows));
   const std::int64_t blocks = ceil_div(depth, block);
   d.add({1, rows, depth});
@@ -22,7 +24,11 @@ void draw_matmul_nbits(Draw& d) {
   }
   d.add(DType::int32, {depth}, d.random.one_in(8));
   d.add({columns}, d.coin());
-  d.set({{"K", depth}, {"N", columns}, {"bits", bits}, {"block_size", block}});
+  d.set({{"K", depth},
+         {"N", columns},
+         {"bits", bits},
+         {"block_size", block},
+         {"accuracy_level", halves ? 4 : 0}});
 }
 
 void draw_matmul_bnb4(Draw& d) {

@@ -126,9 +126,6 @@ TEST_CASE("random graphs on large tensors agree with the reference, with no vari
 }
 
 TEST_CASE("random calls of every operator agree with the reference, plain, and baked with constants") {
-  // Nearly all of this test's time is lavapipe's compiling, and a third of that is LLVM's optimiser, which
-  // the others keep.
-  setenv("GALLIVM_PERF", "nopt", 0);
   const std::vector<Device> devices = open_devices();
   for (const ops::Operator* op : callable_operators()) {
     // Long sums have random tests of their own.

@@ -13,6 +13,7 @@
 #include "kernels/random_decomposed.hpp"
 #include "kernels/random_sums.hpp"
 #include "ops/operator.hpp"
+#include "runtime/adapter.hpp"
 
 namespace wgops::test {
 namespace {
@@ -164,7 +165,9 @@ void check_operators(const std::function<bool(std::string_view)>& belongs, const
 
     // Only the adapter's own limits allow every value of every tunable.
     if (machine != kOwnLimits && round >= rounds) continue;
-    test.kernel = turns.next(ops::make_plan(test.request, {.limits = gpu.info().limits}), random);
+    test.kernel = turns.next(ops::make_plan(test.request, {.limits = gpu.info().limits,
+                                                           .features = runtime::features_of(gpu.info())}),
+                             random);
     if (test.kernel.variant.empty() || (round >= rounds && turns.left(test.kernel.variant) <= 0)) continue;
     if (machine != kOwnLimits) test.kernel.tunables.clear();
     const std::string fault = run_somewhere(gpu, machine, test, random);
@@ -232,6 +235,20 @@ TEST_CASE("random reductions agree with the reference") {
   });
 }
 
+TEST_CASE("a few long rows each take one large workgroup") {
+  const Device gpu;
+  for (const char* op : {"ArgMax", "ReduceMax", "ReduceSum"}) {
+    Request request{.op = op, .inputs = {{DType::float16, {5, 40001}}}, .attributes = {{"axes", Ints{1}}}};
+    if (request.op == "ArgMax") request.attributes = {{"axis", 1}};
+    const cases::Case test = cases::make_case("long_rows", request);
+    CAPTURE(op);
+    const Limits& limits = gpu.info().limits;
+    CHECK((ops::make_plan(test.request, {.limits = limits}).dispatches.size() == 1) ==
+          (limits.max_workgroup_size >= 1024));
+    for (const bool prepared : {false, true}) CHECK(run_placed(gpu, test, {.prepared = prepared}) == "");
+  }
+}
+
 TEST_CASE("random normalizations agree with the reference") {
   check_family([](std::string_view op) {
     return op.ends_with("Softmax") || op.ends_with("Normalization") || op == "LRN";
@@ -250,11 +267,27 @@ TEST_CASE("random attentions agree with the reference") {
   check_family([](std::string_view op) { return op.ends_with("Attention"); }, {"attention_tiled"});
 }
 
+TEST_CASE("an attention with one query goes through its keys as through a cache") {
+  const Device gpu;
+  for (const DType dtype : {DType::float32, DType::float16, DType::bfloat16}) {
+    for (const std::int64_t keys : {1, 77, 3001}) {
+      const TensorSpec cache{dtype, {2, 2, keys, 40}};
+      cases::Case test = cases::make_case(
+          "one_query", {.op = "Attention", .inputs = {{dtype, {2, 6, 1, 40}}, cache, cache}});
+      test.kernel = {"attention_decode"};
+      CAPTURE(dtype, keys);
+      CHECK(run_placed(gpu, test, {.prepared = keys == 77}) == "");
+    }
+  }
+}
+
 TEST_CASE("random attentions over a cache agree with the reference") {
   check_named({"GroupQueryAttention"}, {"attention_decode"});
 }
 
 TEST_CASE("random quantized products agree with the reference") { check_named({"MatMulNBits"}); }
+
+TEST_CASE("random dynamic quantizations agree with the reference") { check_named({"DynamicQuantizeLinear"}); }
 
 TEST_CASE("random integer products agree with the reference") {
   check_named({"MatMulInteger", "ConvInteger"}, {"matmul_tiled"});

@@ -50,6 +50,12 @@ class Builder {
     return graph_.nodes.back().outputs[0];
   }
 
+  /// The levels, the scale and the zero point.
+  Names quantized(const std::string& x) {
+    graph_.nodes.push_back({"DynamicQuantizeLinear", {x}, {fresh(), fresh(), fresh()}});
+    return graph_.nodes.back().outputs;
+  }
+
   graph::Network network(const Names& outputs) const {
     Graph graph = graph_;
     graph.outputs = outputs;
@@ -70,9 +76,11 @@ class Builder {
     return names;
   }
 
-  std::size_t kernels(const Names& outputs) const {
-    return make_plan(passes::pack(network(outputs)).network, request_, {.prepared = true}).stages.size();
+  kernels::Plan plan(const Names& outputs) const {
+    return make_plan(passes::pack(network(outputs)).network, request_, {.prepared = true});
   }
+
+  std::size_t kernels(const Names& outputs) const { return plan(outputs).stages.size(); }
 
  private:
   std::string fresh() { return "t" + std::to_string(count_++); }
@@ -315,6 +323,45 @@ TEST_CASE("drop_zero_points leaves out only those that are all 0") {
     passes::drop_zero_points(network);
     CHECK((network.nodes.back().inputs.at(3) == before) == (step != 0));
   }
+}
+
+TEST_CASE("recognise_dynamic_products rounds an input once for all its products") {
+  const std::int64_t rows = GENERATE(1, 7, 70);
+  const std::int64_t depth = rows == 7 ? 35 : 520;
+  const bool unprepared = GENERATE(false, true);
+  const std::uint64_t zero_step = unprepared == (rows == 7) ? 0 : 37;
+  CAPTURE(rows, depth, unprepared);
+  Builder g;
+  // Multiples of the scale, which is 1/2, so that no level is near a tie.
+  const std::string whole = g("Cast", {g.input({2, rows, depth}, DType::uint8)}, {{"to", "float32"}});
+  const std::string rest =
+      g("Slice", {whole}, {{"starts", Ints{2}}, {"ends", Ints{depth}}, {"axes", Ints{2}}});
+  const std::string pinned = g("Pad", {g("Pad", {rest}, {{"pads", Ints{0, 0, 1, 0, 0, 0}}})},
+                               {{"pads", Ints{0, 0, 0, 0, 0, 1}}, {"constant_value", 255.0}});
+  const Names x = g.quantized(g("Mul", {g("Sub", {pinned, g.number(100)}), g.number(0.5)}));
+  const auto product = [&](std::int64_t columns, const Shape& each) {
+    const std::string sums =
+        g("MatMulInteger", {x[0], g.bytes({depth, columns}), x[2], g.bytes(each, zero_step)});
+    return g("Mul", {g("Cast", {sums}, {{"to", "float32"}}), g("Mul", {x[1], g.weights(each)})});
+  };
+  const Names nodes =
+      g.packed({g("Add", {product(12, {}), g.weights({12})}), product(21, {21})}, {.unprepared = unprepared});
+  CHECK(std::ranges::count(nodes, "DynamicSteps") == 1);
+  // A matrix less its zero point is made at load, after the joining.
+  CHECK(std::ranges::count(nodes, "ScaledMatMul") == (zero_step == 0 ? 1 : 2));
+  CHECK(std::ranges::count(nodes, "MatMulInteger") == 0);
+}
+
+TEST_CASE("a costly function of one byte is looked up in a table") {
+  const auto dtype = GENERATE(as<std::string>(), "uint8", "float16", "float32");
+  const DType bytes = GENERATE(DType::uint8, DType::int8);
+  Builder g;
+  const std::string x = g("Abs", {g("Cast", {g.input({3, 301, 299}, bytes)}, {{"to", "float32"}})});
+  // No root of a whole number and a half is whole, so the Cast has one answer.
+  const Names y{g("Cast", {g("Pow", {g("Add", {x, g.number(0.5)}), g.number(0.5)})}, {{"to", dtype}})};
+  g.packed(y);
+  g.packed(y, {.unprepared = true, .offset = 4});
+  CHECK(g.plan(y).dispatches.at(0).shader_key->find("map/table.wgsl") != std::string::npos);
 }
 
 TEST_CASE("define_empty_phases gives the empty bins of a transform a phase, and leaves other ratios NaN") {

@@ -1,5 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 
+#include <algorithm>
+
 #include "runtime/support.hpp"
 
 using namespace wgops;
@@ -48,6 +50,31 @@ TEST_CASE("an inner tensor is an output, and needs only its own nodes and inputs
   CHECK(model.run({{"ids", ids}})[0].download<std::int32_t>() == Words{7, 5});
   CHECK(model.run({{"ids", ids}, {"other", ids}}).size() == 1);
   check_refused([&] { Model(gpu, graph, {.outputs = {"row"}}); }, {"no output 'row'"});
+}
+
+TEST_CASE("without reduced precision, a quantized product ignores its accuracy level") {
+  constexpr std::int64_t kSide = 256;
+  const Device gpu;
+  const auto product = [&](std::int64_t accuracy_level, const ModelOptions& options) {
+    Graph::Constant levels = list_constant("levels", counting(kSide * kSide / 8));
+    levels.spec = {DType::uint8, {kSide, 8, 16}};
+    const Attributes attributes{
+        {"K", kSide}, {"N", kSide}, {"block_size", 32}, {"accuracy_level", accuracy_level}};
+    const Graph graph{.inputs = {{"x", DType::int32}},
+                      .constants = {levels, list_constant("wide", std::vector<float>(kSide * 8, 0.37F))},
+                      .nodes = {{"Cast", {"x"}, {"real"}, {{"to", "float32"}}},
+                                {"Sin", {"real"}, {"wave"}},
+                                {"Cast", {"wave"}, {"a"}, {{"to", "float16"}}},
+                                {"Cast", {"wide"}, {"scales"}, {{"to", "float16"}}},
+                                {"MatMulNBits", {"a", "levels", "scales"}, {"sums"}, attributes},
+                                {"Cast", {"sums"}, {"y"}, {{"to", "float32"}}}},
+                      .outputs = {"y"}};
+    const Tensor x = upload(gpu, counting(kSide * kSide), {kSide, kSide});
+    return Model(gpu, graph, options).run({{"x", x}})[0].download<float>();
+  };
+  const std::vector<float> full = product(1, {});
+  CHECK(product(4, {.reduced_precision = false}) == full);
+  CHECK((product(4, {}) != full) == (std::ranges::count(gpu.info().features, "shader-f16") > 0));
 }
 
 TEST_CASE("in the checked mode, reading the result of an index out of range is an error") {

@@ -21,6 +21,8 @@ constexpr std::int64_t kLeastRows = 3072;
 /// Two products have larger blocks of sums, and are the faster unless causality halves the work of narrow
 /// heads,
 constexpr std::int64_t kMostCausalSize = 96;
+/// or heads are so narrow that moving the scores costs more than making them,
+constexpr std::int64_t kNarrowSize = 32;
 /// or the scores would take this many bytes.
 constexpr std::int64_t kMostScoreBytes = std::int64_t{256} << 20;
 
@@ -47,11 +49,11 @@ struct AttentionTiling {
 
 std::optional<AttentionTiling> attention_tiling(const Planner& planner, const Attention& problem) {
   AttentionTiling tiling{.size = problem.keys.space.back(), .value_size = problem.values.space.back()};
-  tiling.across = planner.tunable("ACROSS", tiling.value_size > 32 ? 16 : 8);
+  tiling.across = planner.tunable("ACROSS", tiling.value_size > kNarrowSize ? 16 : 8);
   tiling.queries = planner.tunable("QUERIES", kAttentionThreads / tiling.across * tiling.block);
-  tiling.keys = std::max(planner.tunable("KEYS", tiling.keys), 4 * tiling.across);
+  tiling.keys = std::max(planner.tunable("KEYS", 0), 4 * tiling.across);
   tiling.block = planner.tunable("QUERY_BLOCK", tiling.block);
-  tiling.depth = planner.tunable("STAGED", tiling.depth);
+  tiling.depth = std::min(planner.tunable("STAGED", tiling.size % 32 == 0 ? 32 : 16), tiling.keys);
   while (16 * tiling.vectors() > planner.limits().max_workgroup_bytes ||
          tiling.threads() > planner.workgroup_size(256)) {
     if (tiling.depth > 8) {
@@ -158,7 +160,7 @@ bool attention_pays(const Planner& planner, const Shape& scores, std::int64_t va
   if (!planner.asked_variant().empty()) return planner.asked_variant() == kAttentionVariant;
   const bool halved = weighting.causal_period > weighting.past && value_size <= kMostCausalSize;
   return scores[1] >= kLeastQueries && scores[0] * scores[1] >= kLeastRows &&
-         (halved || 4 * volume(scores) > kMostScoreBytes);
+         (halved || value_size <= kNarrowSize || 4 * volume(scores) > kMostScoreBytes);
 }
 
 bool attention_fits(const Planner& planner, const Attention& problem) {

@@ -127,8 +127,14 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
   if workgroup_number(id) >= p_workgroups() { return; }
   // The remainder tells the compiler a range, with which it drops the checks of the staging's bounds.
   let thread = invocation % WORKGROUP_SIZE;
+{% if across == 16 and workgroup_size % 64 == 0 %}
+  // 32 neighbours cover 8 blocks by 4, which reads the fewest vectors.
+  let x = thread % 8u + thread / 32u % 2u * 8u;
+  let y = thread / 8u % 4u + thread / 64u * 4u;
+{% else %}
   let x = thread % ACROSS;
   let y = thread / ACROSS;
+{% endif %}
   let tile = tile_of(workgroup_number(id));  // its batch and its first query
   let last = min(tile.y + {{ 4 * query_factor.groups }}u, p_query_lines()) - 1u;
 {% if causal %}

@@ -27,11 +27,12 @@ struct Factor {
 
 void sign(Signature& signature, const Factor& factor);
 
-/// The last two are for factors that hold whole numbers from -255 to 255, whatever their dtype.
+/// `exact` and `whole` are for factors that hold whole numbers from -255 to 255, whatever their dtype.
 enum class Summing {
   real,
-  exact,  ///< in float32, which holds `kMostExactTerms` such products
-  whole,  ///< in int32
+  exact,   ///< in float32, which holds `kMostExactTerms` such products
+  whole,   ///< in int32
+  halves,  ///< a term of this quantized product is two float16, and short runs of them are summed in float16
 };
 inline constexpr std::int64_t kMostExactTerms = 258;
 

@@ -33,10 +33,10 @@ struct Summed {
     const auto gathers = [&](const Factor& factor, const Axes& own) {
       return run_along(factor, space, own).first < 4 && run_along(factor, space, roles.depth).first == 1;
     };
-    return {extent_of(space, roles.batch),     extent_of(space, roles.rows),
-            extent_of(space, roles.columns),   extent_of(space, roles.depth),
-            gathers(product.a, roles.rows),    gathers(*product.b, roles.columns),
-            roles.points ? kWinogradPoints : 1};
+    return {extent_of(space, roles.batch),      extent_of(space, roles.rows),
+            extent_of(space, roles.columns),    extent_of(space, roles.depth),
+            gathers(product.a, roles.rows),     gathers(*product.b, roles.columns),
+            roles.points ? kWinogradPoints : 1, product.summing == Summing::halves};
   }
 };
 
@@ -88,16 +88,32 @@ void declare_pairs(DispatchBuilder& builder, const Winograd& winograd, const Sum
   builder.set({{"image_side", winograd.image_is_b ? 1 : 0}, {"traded", tiling.traded_sums()}});
 }
 
-/// Declares what quantized/factor.wgsl needs.
-Key declare_quantized(DispatchBuilder& builder, const QuantizedMatrix& matrix, const Staging& staging,
-                      bool spread) {
-  declare_matrix(builder, matrix, 4);
-  builder.parameter("b_lines", matrix.columns);
-  const std::int64_t blocks = staging.lines / 4 * (staging.depth / 4);
+/// For a factor whose invocations each take `terms` of four lines.
+Key blocks_key(const Staging& staging, std::int64_t terms, bool spread) {
+  const std::int64_t blocks = staging.lines / 4 * (staging.depth / terms);
   return Key::object({{"spread", spread},
                       {"groups", staging.lines / 4},
                       {"blocks", blocks},
                       {"turns", ceil_div(blocks, staging.threads)}});
+}
+
+/// Declares `b` for quantized/factor.wgsl or quantized/halves.wgsl.
+Key declare_quantized(DispatchBuilder& builder, const Product& product, const Staging& staging, bool spread) {
+  const QuantizedMatrix& matrix = *product.quantized;
+  declare_matrix(builder, matrix, 4);
+  builder.parameter("b_lines", matrix.columns);
+  return blocks_key(staging, product.summing == Summing::halves ? 16 / matrix.bits : 4, spread);
+}
+
+/// Declares `a` for quantized/halves.wgsl.
+Key declare_halves(DispatchBuilder& builder, const Product& product, const ProductSizes& sizes,
+                   const Staging& staging) {
+  const View& rows = product.a.view;
+  builder.parameter("a",
+                    (rows.offset - builder.bind("a", rows.slot, reach(rows, product.space), "vec4u")) / 16);
+  builder.parameter("a_lines", sizes.rows);
+  builder.parameter("a_terms", sizes.depth);
+  return blocks_key(staging, 4, false);
 }
 
 void dispatch_one(Planner& planner, const Product& product, const std::optional<Winograd>& winograd,
@@ -122,10 +138,11 @@ void dispatch_one(Planner& planner, const Product& product, const std::optional<
                       (any_size || columns.spread || (winograd && winograd->image_is_b));
   const std::int64_t alignment = singly ? 0 : chunk_alignment(epilogue, results.columns);
   columns.spread = alignment == 0 && !columns.across;
-  const Key a =
-      declare_factor(builder, "a", rows, roles, {tiling.rows, tiling.depth, tiling.threads(), false});
+  const Staging a_staging{tiling.rows, tiling.depth, tiling.threads(), false};
+  const Key a = sizes.halves ? declare_halves(builder, product, sizes, a_staging)
+                             : declare_factor(builder, "a", rows, roles, a_staging);
   const Staging b_staging{tiling.columns, tiling.depth, tiling.threads(), false};
-  const Key b = product.quantized ? declare_quantized(builder, *product.quantized, b_staging, columns.spread)
+  const Key b = product.quantized ? declare_quantized(builder, product, b_staging, columns.spread)
                                   : declare_factor(builder, "b", columns, roles, b_staging);
   declare_stores(builder, results, epilogue, tiling.splits, alignment);
   if (winograd)
@@ -145,6 +162,7 @@ void dispatch_one(Planner& planner, const Product& product, const std::optional<
                {"b_factor", b},
                {"quantized", product.quantized.has_value()},
                {"whole", product.summing == Summing::whole},
+               {"halves", sizes.halves},
                {"tile_depth", tiling.depth},
                {"loops_stores", is_long(epilogue.map)},
                {"block_rows", tiling.block_rows},

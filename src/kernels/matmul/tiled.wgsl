@@ -1,6 +1,9 @@
 {# A workgroup computes one tile of a product. It stages TILE_DEPTH terms of both factors at a time, and each
    invocation keeps a block of the sums in registers. A block is not contiguous: it is groups of 4 by 4 that lie a
    whole round of invocations apart, so that neighbours read neighbouring vectors. #}
+{% if halves %}
+enable f16;
+{% endif %}
 {% include "common/prelude.wgsl" %}
 {% include "common/dtypes.wgsl" %}
 {% include "map/libraries.wgsl" %}
@@ -13,10 +16,14 @@
 const TILE_DEPTH = {{ tile_depth }}u;
 const DOWN = {{ down }}u;
 const ACROSS = {{ across }}u;
-alias Four = {% if whole %}vec4i{% else %}vec4f{% endif %};
+alias Sums = {% if whole %}vec4i{% else %}vec4f{% endif %};
+alias Four = {% if halves %}mat4x2h{% else %}Sums{% endif %};
 var<workgroup> staged: array<Four, {{ vectors }}>;
-var<private> sums: array<Four, {{ sum_count }}>;
+var<private> sums: array<Sums, {{ sum_count }}>;
 
+{% if halves %}
+{% include "quantized/halves.wgsl" %}
+{% else %}
 {% set f = a_factor %}
 {% include "matmul/factor.wgsl" %}
 {% set f = b_factor %}
@@ -24,6 +31,7 @@ var<private> sums: array<Four, {{ sum_count }}>;
 {% include "quantized/factor.wgsl" %}
 {% else %}
 {% include "matmul/factor.wgsl" %}
+{% endif %}
 {% endif %}
 const B_START = {{ points }}u * TILE_DEPTH * A_PITCH;
 const BUFFER = {{ points }}u * TILE_DEPTH * (A_PITCH + B_PITCH);
@@ -37,7 +45,12 @@ fn add_term(a_at: u32, b_at: u32) {
 {% endfor %}
 {% for i in range(block_rows) %}
   {% for j in range(column_groups) %}
-    {% if whole %}
+    {% if halves %}
+      {% for l in range(4) %}
+        {% set s = 4 * (i * column_groups + j) + l %}
+  partial[{{ s }}] = fma(a{{ quotient(i, 4) }}[{{ i % 4 }}], b{{ j }}[{{ l }}], partial[{{ s }}]);
+      {% endfor %}
+    {% else if whole %}
   sums[{{ i * column_groups + j }}] += a{{ quotient(i, 4) }}[{{ i % 4 }}] * b{{ j }};
     {% else %}
   sums[{{ i * column_groups + j }}] = fma(vec4f(a{{ quotient(i, 4) }}[{{ i % 4 }}]), b{{ j }}, sums[{{ i * column_groups + j }}]);
@@ -57,7 +70,7 @@ fn add_terms(a_at: u32, b_at: u32) {
 {% else %}
 // Stores a row's sums for one group of columns. Past an edge it finishes the last results again, so that the
 // epilogue's loads need not wait for a branch.
-fn store(base: u32, tile: vec4u, row: u32, group: u32, four: Four) {
+fn store(base: u32, tile: vec4u, row: u32, group: u32, four: Sums) {
   let bits = bitcast<vec4u>(four);
   let line = base + output_row(row);
 {% set lanes = epilogue.map.lanes %}
@@ -107,6 +120,9 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
       b_load(b_thread, depth + TILE_DEPTH);
     }
     add_terms(base + a_at, base + b_at);
+{% if halves %}
+    if ((depth + TILE_DEPTH) % RUN == 0u) | (depth + TILE_DEPTH >= end) { end_run(); }
+{% endif %}
 {% if buffers == 1 %}
     workgroupBarrier();
 {% endif %}

@@ -24,8 +24,11 @@ constexpr double kSecondDispatch = 2.6;
 constexpr double kPartialSum = 2e-6;
 /// Splitting must gain this much, since a last round that is not full runs faster than the estimate has it.
 constexpr double kSplitMargin = 1.06;
-/// Starting and storing a tile cost as much as so many terms.
+/// Starting and storing a tile cost as much as so many terms. Large blocks leave fewer workgroups on a
+/// multiprocessor to hide that, and fewer still with the registers of gathered loads.
 constexpr std::int64_t kTermsOfOverhead = 24;
+constexpr std::int64_t kTermsOfLargeBlocks = 56;
+constexpr std::int64_t kTermsOfGatheringBlocks = 96;
 /// A multiprocessor that has only so many invocations runs at half its speed.
 constexpr double kIdleInvocations = 24;
 
@@ -54,6 +57,15 @@ constexpr std::array kPairDesigns{
     Design{{16, 64, 8, 4, 8}, 1.55, false},         Design{{8, 128, 8, 4, 8}, 1.7, true},
 };
 
+/// For terms of two float16, whose blocks have partial sums too.
+constexpr std::array kHalfDesigns{
+    Design{{128, 128, 8, 8, 16, 1, 2}, 1.85, true},
+    Design{{64, 64, 8, 4, 16}, 2.05, true},
+    Design{{32, 64, 4, 4, 16}, 2.7, true},
+};
+/// A word of 2-bit levels holds so many such terms.
+constexpr std::int64_t kLeastHalfDepth = 8;
+
 /// Below this many multiply-adds a plain call takes one design and never splits, whatever its sizes.
 constexpr std::int64_t kSmallProduct = std::int64_t{1} << 28;
 constexpr std::int64_t kSmallProductDepth = 2048;
@@ -69,8 +81,11 @@ double estimate(const ProductSizes& sizes, const Tiling& tiling, double cost) {
       sizes.batch * ceil_div(sizes.rows, tiling.rows) * ceil_div(sizes.columns, tiling.columns);
   const auto rounds = static_cast<double>(ceil_div(tiles * tiling.splits, kMultiprocessors));
   const std::int64_t depth = tiling.split_depth(sizes.depth);
+  std::int64_t overhead = kTermsOfOverhead;
+  if (tiling.block_rows * tiling.block_columns > 32 && tiling.points == 1)
+    overhead = sizes.gathers() ? kTermsOfGatheringBlocks : kTermsOfLargeBlocks;
   const double work =
-      rounds * static_cast<double>(tiling.rows * tiling.columns * tiling.points * (depth + kTermsOfOverhead));
+      rounds * static_cast<double>(tiling.rows * tiling.columns * tiling.points * (depth + overhead));
   const double idle = 1 + kIdleInvocations / (rounds * static_cast<double>(tiling.threads()));
   const auto partials = static_cast<double>(sizes.batch * sizes.rows * sizes.columns * tiling.splits);
   return work * cost * idle * kMultiplyAdd +
@@ -80,13 +95,15 @@ double estimate(const ProductSizes& sizes, const Tiling& tiling, double cost) {
 }
 
 /// Takes the tunables, and then gives up what the device has no room for.
-void adjust(const Planner& planner, Tiling& tiling) {
+void adjust(const Planner& planner, bool halves, Tiling& tiling) {
+  const std::int64_t least_depth = halves ? kLeastHalfDepth : 4;
   tiling.rows = planner.tunable("TILE_ROWS", tiling.rows);
   tiling.columns = planner.tunable("TILE_COLUMNS", tiling.columns);
   tiling.block_rows = std::min(planner.tunable("BLOCK_ROWS", tiling.block_rows), tiling.rows);
   tiling.block_columns = std::min(planner.tunable("BLOCK_COLUMNS", tiling.block_columns), tiling.columns);
-  tiling.depth = planner.tunable("TILE_DEPTH", tiling.depth);
-  tiling.slices = tiling.points > 1 ? 1 : std::min(planner.tunable("SLICES", tiling.slices), tiling.depth);
+  tiling.depth = std::max(planner.tunable("TILE_DEPTH", tiling.depth), least_depth);
+  tiling.slices =
+      tiling.points > 1 || halves ? 1 : std::min(planner.tunable("SLICES", tiling.slices), tiling.depth);
   tiling.buffers = planner.tunable("BUFFERS", tiling.buffers);
   tiling.rows = round_down(tiling.rows, tiling.block_rows);
   tiling.columns = round_down(tiling.columns, tiling.block_columns);
@@ -95,7 +112,7 @@ void adjust(const Planner& planner, Tiling& tiling) {
     const bool crowded = tiling.threads() > most;
     if (!crowded && tiling.buffers > 1) {
       tiling.buffers = 1;
-    } else if (!crowded && tiling.depth > 4 * tiling.slices) {
+    } else if (!crowded && tiling.depth > least_depth * tiling.slices) {
       tiling.depth /= 2;
     } else if (tiling.slices > 1) {
       tiling.slices /= 2;
@@ -114,7 +131,7 @@ Tiling cheapest(const Planner& planner, const ProductSizes& sizes, std::optional
     // Loads of single elements take so many registers that a deeper tile would halve the invocations in
     // flight.
     if (sizes.gathers() && tiling.block_columns == 8) tiling.depth = std::min<std::int64_t>(tiling.depth, 8);
-    adjust(planner, tiling);
+    adjust(planner, sizes.halves, tiling);
     const std::int64_t least = split == true ? 2 : 1;
     const std::int64_t most =
         split == false ? 1 : std::clamp<std::int64_t>(sizes.depth / (2 * tiling.depth), least, 512);
@@ -129,8 +146,10 @@ Tiling cheapest(const Planner& planner, const ProductSizes& sizes, std::optional
     weigh(kSmallTiling, 1);
     return *best;
   }
-  for (Design design :
-       sizes.points > 1 ? std::span<const Design>(kPairDesigns) : std::span<const Design>(kDesigns)) {
+  std::span<const Design> designs = kDesigns;
+  if (sizes.points > 1) designs = kPairDesigns;
+  if (sizes.halves) designs = kHalfDesigns;
+  for (Design design : designs) {
     if (!design.general && !planner.prepared()) continue;
     weigh(design.tiling, design.cost);
     if (design.tiling.rows == design.tiling.columns) continue;
@@ -158,7 +177,7 @@ std::int64_t Tiling::split_depth(std::int64_t whole) const {
 }
 
 bool is_small_plain_product(const Planner& planner, const ProductSizes& sizes) {
-  return !planner.prepared() && sizes.points == 1 && sizes.depth <= kSmallProductDepth &&
+  return !planner.prepared() && sizes.points == 1 && !sizes.halves && sizes.depth <= kSmallProductDepth &&
          sizes.batch * round_up(sizes.rows, kSmallTiling.rows) *
                  round_up(sizes.columns, kSmallTiling.columns) * sizes.depth <=
              kSmallProduct;

@@ -14,6 +14,7 @@ struct ProductSizes {
   bool gathers_a = false;  ///< the factor is loaded an element at a time
   bool gathers_b = false;
   std::int64_t points = 1;  ///< products for each term: with Winograd, a row or a column is a pair of outputs
+  bool halves = false;      ///< a term is two float16
 
   bool gathers() const { return gathers_a || gathers_b; }
 };

@@ -27,17 +27,23 @@ fn load_piece(column: u32, number: u32) -> Piece {
   return piece;
 }
 
+const MASK = (1u << BITS) - 1u;
+{% if zero_points != "floats" %}
+
+fn zero_level(piece: Piece) -> u32 {
+  return {% if zero_points == "packed" %}(piece.zero.x >> piece.zero.y) & MASK{% else %}(MASK + 1u) / 2u{% endif %};
+}
+{% endif %}
+
 // Element k of a word, less the piece's zero point. It is masked into the mantissa of a float whose last place
 // there is 1, which is quicker than a conversion.
 fn centered(piece: Piece, word: u32, k: u32) -> f32 {
-  const MASK = (1u << BITS) - 1u;
   let at = k * BITS % 16u;
   let exponent = (150u - at) << 23u;
   let raised = bitcast<f32>(((word >> (k * BITS - at)) & (MASK << at)) | (exponent + opaque_zero()));
 {% if zero_points == "floats" %}
   return opaque(raised - bitcast<f32>(exponent)) - zeros_value(piece.zero);
 {% else %}
-  let zero = {% if zero_points == "packed" %}(piece.zero.x >> piece.zero.y) & MASK{% else %}(MASK + 1u) / 2u{% endif %};
-  return raised - bitcast<f32>((zero << at) | (exponent + opaque_zero()));
+  return raised - bitcast<f32>((zero_level(piece) << at) | (exponent + opaque_zero()));
 {% endif %}
 }

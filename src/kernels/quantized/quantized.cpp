@@ -11,29 +11,35 @@
 namespace wgops::kernels {
 namespace {
 
-constexpr std::string_view kRowsVariant = "quantized_rows";
-constexpr std::string_view kTiledVariant = "quantized_tiled";
+constexpr Candidate kStreamed{"quantized_rows", "few rows use each weight"};
+constexpr Candidate kTiled{"quantized_tiled", "each tile of the result reuses what it unpacks"};
+constexpr Candidate kHalved{"quantized_half", "accuracy_level allows short sums in float16"};
 
 /// With more, unpacking each weight again for every four rows costs more than staging it.
 constexpr std::int64_t kMostStreamedRows = 16;
 constexpr std::int64_t kRowsAtOnce = 4;
-/// A team grows past a subgroup's size only while the workgroups are fewer.
-constexpr std::int64_t kEnoughWorkgroups = 256;
-constexpr std::int64_t kStagedBytes = 16 << 10;
+/// Teams grow until there are so many invocations. More would only stage the rows more often.
+constexpr std::int64_t kEnoughInvocations = 1 << 16;
+constexpr std::int64_t kLeastTeam = 8;
+/// An invocation stages no more vectors at a time, since they pass through its registers.
+constexpr std::int64_t kMostStagedVectors = 8;
 
 std::int64_t piece_bytes_of(const Planner& planner, const QuantizedMatrix& matrix) {
   const auto [slot, range] = matrix.ranges()[0];
-  const std::int64_t bytes = alignment_of({matrix.block * matrix.bits / 8, matrix.levels.offset});
+  const std::int64_t bytes =
+      alignment_of({matrix.block * matrix.bits / 8, matrix.levels.offset, planner.tunable("READ_BYTES", 16)});
   return planner.reaches(slot, range, bytes) ? bytes : 4;
 }
 
-/// The largest that leaves few of its invocations without a piece in the last turn.
-std::int64_t default_team(std::int64_t pieces, std::int64_t columns, std::int64_t threads) {
-  const auto workgroups = [&](std::int64_t team) { return columns * team / (4 * threads); };
-  std::int64_t team = 32;
-  while (team > 4 && 7 * round_up(pieces, team) > 8 * pieces) team /= 2;
-  while (team < pieces && team < threads && workgroups(team) < kEnoughWorkgroups) team *= 2;
+std::int64_t default_team(std::int64_t pieces, std::int64_t columns) {
+  std::int64_t team = kLeastTeam;
+  while (team < pieces && columns / 4 * team < kEnoughInvocations) team *= 2;
   return team;
+}
+
+/// Every workgroup stages the whole row, so a longer one is shared among more invocations.
+std::int64_t default_threads(std::int64_t pieces) {
+  return std::clamp<std::int64_t>(std::bit_ceil<std::uint64_t>(4 * pieces), 128, 512);
 }
 
 bool stores_fours(const QuantizedProduct& product, const Epilogue& epilogue) {
@@ -45,14 +51,17 @@ void dispatch_rows(Planner& planner, const QuantizedProduct& product, const Epil
   const std::int64_t piece_bytes = piece_bytes_of(planner, matrix);
   const std::int64_t pieces = matrix.column_bytes() / piece_bytes;
   const std::int64_t quads = 2 * piece_bytes / matrix.bits;
-  const std::int64_t room = std::min<std::int64_t>(kStagedBytes, planner.limits().max_workgroup_bytes) / 16;
-  const auto threads = static_cast<std::int64_t>(
-      std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(planner.workgroup_size(128), 8, room)));
-  const std::int64_t rows = std::min({product.rows, kRowsAtOnce, room / threads, room / (5 * quads)});
-  const auto most_team = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(room / (rows * quads) - 1));
-  const std::int64_t team = std::clamp(planner.tunable("TEAM", default_team(pieces, matrix.columns, threads)),
+  const std::int64_t room = planner.limits().max_workgroup_bytes / 16;
+  const auto threads = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(
+      std::clamp<std::int64_t>(planner.workgroup_size(default_threads(pieces)), 16, room / 2)));
+  const std::int64_t stageable = std::min(room, kMostStagedVectors * threads + kRowsAtOnce * quads);
+  const std::int64_t rows =
+      std::min({product.rows, kRowsAtOnce, room / threads - 1, stageable / (5 * quads)});
+  const std::int64_t most_span = stageable / (rows * quads) - 1;
+  const auto most_team = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(most_span));
+  const std::int64_t team = std::clamp(planner.tunable("TEAM", default_team(pieces, matrix.columns)),
                                        std::int64_t{4}, std::min(most_team, threads));
-  const std::int64_t span = std::min(round_up(pieces, team), round_down(room / (rows * quads) - 1, team));
+  const std::int64_t span = pieces <= most_span ? pieces : round_down(most_span, team);
 
   DispatchBuilder builder(planner, "quantized/rows.wgsl", epilogue.output.slot, planner.bakes());
   declare_matrix(builder, matrix, piece_bytes);
@@ -74,21 +83,33 @@ void dispatch_rows(Planner& planner, const QuantizedProduct& product, const Epil
   builder.set({{"normed", product.norm.has_value()},
                {"rows", rows},
                {"team", team},
+               {"adders", std::min<std::int64_t>(team, 8)},
                {"span", span},
-               {"vectors", rows * std::max(quads * (span + 1), threads)}});
+               {"vectors", std::max(rows * quads * (span + 1), (rows + 1) * threads)}});
   builder.finish(row_tiles * column_tiles, threads);
 }
 
-/// The matrix stands in the product as one of dense floats would.
-Product as_tiled(const QuantizedProduct& product) {
+bool can_halve(const Planner& planner, const QuantizedProduct& product) {
   const QuantizedMatrix& matrix = product.matrix;
+  const Leaf& rows = product.input.leaves[0];
+  return product.may_halve && planner.features().shader_f16 && rows.dtype == DType::float16 &&
+         rows.offset % 16 == 0 && matrix.depth % 8 == 0 &&
+         (!matrix.zero_points || matrix.zero_points->dtype == DType::uint8);
+}
+
+/// The matrix stands in the product as one of dense floats would, and a pair of float16 as one float32.
+Product as_tiled(const QuantizedProduct& product, bool halves) {
+  const QuantizedMatrix& matrix = product.matrix;
+  const std::int64_t depth = matrix.depth / (halves ? 2 : 1);
   View a = product.input.leaves[0].view();
-  a.strides = {matrix.depth * a.element_bytes(), 0, a.element_bytes()};
+  if (halves) a.dtype = DType::float32;
+  a.strides = {depth * a.element_bytes(), 0, a.element_bytes()};
   const View b{matrix.levels.slot, DType::float32, 0, {0, 4 * matrix.blocks() * matrix.block, 4}};
-  return {.space = {product.rows, matrix.columns, matrix.depth},
+  return {.space = {product.rows, matrix.columns, depth},
           .result_axes = 2,
           .a = {a},
           .b = Factor{b},
+          .summing = halves ? Summing::halves : Summing::real,
           .quantized = matrix};
 }
 
@@ -101,7 +122,8 @@ std::int64_t QuantizedProduct::bindings(const Planner& planner) const {
 
 bool are_streamed(const Planner& planner, std::int64_t rows) {
   const std::string_view asked = planner.asked_variant();
-  return asked == kRowsVariant || (asked != kTiledVariant && rows <= kMostStreamedRows);
+  return asked == kStreamed.variant ||
+         (asked != kTiled.variant && asked != kHalved.variant && rows <= kMostStreamedRows);
 }
 
 bool quantized_takes(const Planner& planner, const QuantizedProduct& product, Epilogue epilogue) {
@@ -112,18 +134,19 @@ bool quantized_takes(const Planner& planner, const QuantizedProduct& product, Ep
 }
 
 void plan_quantized(Planner& planner, const QuantizedProduct& product, const Epilogue& epilogue) {
-  const auto& [matrix, rows, input, norm] = product;
+  const auto& [matrix, rows, may_halve, input, norm] = product;
   Signature signature;
-  signature.add(kRowsVariant, matrix, rows, input, epilogue, norm.has_value());
+  signature.add(kStreamed.variant, matrix, rows, may_halve, input, epilogue, norm.has_value());
   if (norm) signature.add(norm->scaled, norm->epsilon);
   planner.plan_once(std::move(signature), [&] {
     const bool streamed = are_streamed(planner, product.rows);
-    planner.choose(fmt::format("product, {} bits, {}", product.matrix.bits, streamed ? "few rows" : "tiled"),
-                   {streamed ? Candidate{kRowsVariant, "few rows use each weight"}
-                             : Candidate{kTiledVariant, "each tile of the result reuses what it unpacks"}});
+    std::vector candidates{streamed ? kStreamed : kTiled};
+    if (!streamed && can_halve(planner, product)) candidates.insert(candidates.begin(), kHalved);
+    const std::string_view variant = planner.choose(
+        fmt::format("product, {} bits, for {}", product.matrix.bits, candidates[0].variant), candidates);
     planner.stage().flops = 2 * product.rows * product.matrix.columns * product.matrix.depth;
     if (streamed) return dispatch_rows(planner, product, epilogue);
-    Product tiled = as_tiled(product);
+    Product tiled = as_tiled(product, variant == kHalved.variant);
     Epilogue aligned = epilogue;
     std::ignore = aligned.align(tiled.result());
     tiled.refine(aligned.space());

@@ -1,5 +1,7 @@
 {# A few rows times a quantized matrix, which is read once. A workgroup stages the rows as float32, and a team of
-   invocations takes four columns, a piece each at a time. The rows' own map, and an RMS norm, run on the way in. #}
+   invocations takes four columns, a piece each at a time. The rows' own map runs on the way in. An RMS norm only
+   scales a row, so its factor is applied to the sums. Short loops are written out: wgpu guards every loop, and a
+   driver then leaves it rolled, with each load waiting for the last. #}
 {% include "common/prelude.wgsl" %}
 {% include "common/dtypes.wgsl" %}
 {% include "map/libraries.wgsl" %}
@@ -13,57 +15,44 @@
 {% include "quantized/matrix.wgsl" %}
 {% set quads = quotient(8 * piece_words, bits) %}
 {% set lanes = epilogue.map.lanes %}
+{% set turns = quotient(span * quads + workgroup_size - 1, workgroup_size) %}
 
 const TEAM = {{ team }}u;
 const QUADS = {{ quads }}u;
 const SPAN = {{ span }}u;
 // Quad q of every piece lies together, so that a team reads neighbouring vectors.
 const PITCH = SPAN + 1u;
+const SQUARES = {{ rows }}u * WORKGROUP_SIZE;
 var<workgroup> staged: array<vec4f, {{ vectors }}>;
 var<private> sums: array<vec4f, {{ rows }}>;
+var<private> squares: vec4f;  // a lane for each row
 
 fn floats_of(words: array<u32, 4>) -> vec4f {
   return bitcast<vec4f>(vec4u(words[0], words[1], words[2], words[3]));
 }
 
-fn index_of(row: u32, term: u32) -> u32 { return min(row, p_rows() - 1u) * p_depth() + term; }
-
-fn before_end(term: u32, four: vec4f) -> vec4f {
-  return select(vec4f(), four, term + vec4u(0u, 1u, 2u, 3u) < vec4u(p_depth()));
+// Four terms as they are staged, and before the norm's map. Those from `end` on are zeros.
+fn terms_at(row: u32, term: u32, end: u32) -> array<vec4f, 2> {
+  let index = min(row, p_rows() - 1u) * p_depth() + min(term, (p_depth() - 1u) & ~3u);
+  let inside = term + vec4u(0u, 1u, 2u, 3u) < vec4u(end);
+  let words = input(index);
+  return array(select(vec4f(), floats_of({% if normed %}scaled(index, words){% else %}words{% endif %}), inside), select(vec4f(), floats_of(words), inside));
 }
 
-{% if normed %}
-// One over the root mean square of each row.
-fn factors_of(first_row: u32, thread: u32) -> vec4f {
-  var squares = vec4f();
-  for (var term = 4u * thread; term < p_depth(); term += 4u * WORKGROUP_SIZE) {
+fn stage(first_row: u32, first: u32, thread: u32) {
+  let end = min((first + SPAN) * PIECE, p_depth());
+{% for t in range(turns) %}
+  let quad{{ t }} = thread + {{ t }}u * WORKGROUP_SIZE;
   {% for r in range(rows) %}
-    let x{{ r }} = before_end(term, floats_of(input(index_of(first_row + {{ r }}u, term))));
-    squares[{{ r }}] += dot(x{{ r }}, x{{ r }});
+  let x{{ t }}_{{ r }} = terms_at(first_row + {{ r }}u, first * PIECE + 4u * quad{{ t }}, end);
   {% endfor %}
-  }
-  staged[thread] = squares;
-  workgroupBarrier();
-  if thread < 8u {
-    for (var other = thread + 8u; other < WORKGROUP_SIZE; other += 8u) { squares += staged[other]; }
-    staged[thread] = squares;
-  }
-  workgroupBarrier();
-  let total = staged[0]{% for i in range(7) %} + staged[{{ i + 1 }}]{% endfor %};
-  workgroupBarrier();
-  return inverseSqrt(total / f32(p_depth()) + bitcast<f32>(p_epsilon()));
-}
-
-{% endif %}
-fn terms_at(row: u32, term: u32, factor: f32) -> vec4f {
-  if term >= p_depth() { return vec4f(); }
-  let index = index_of(row, term);
-{% if normed %}
-  let bits = bitcast<vec4u>(floats_of(input(index)) * factor);
-  return before_end(term, floats_of(scaled(index, array(bits.x, bits.y, bits.z, bits.w))));
-{% else %}
-  return before_end(term, floats_of(input(index)));
-{% endif %}
+{% endfor %}
+{% for t in range(turns) %}
+  {% for r in range(rows) %}
+  squares[{{ r }}] += dot(x{{ t }}_{{ r }}[1], x{{ t }}_{{ r }}[1]);
+  if quad{{ t }} < SPAN * QUADS { staged[({{ r * quads }}u + quad{{ t }} % QUADS) * PITCH + quad{{ t }} / QUADS] = x{{ t }}_{{ r }}[0]; }
+  {% endfor %}
+{% endfor %}
 }
 
 fn load_pieces(column: u32, number: u32) -> array<Piece, 4> {
@@ -102,23 +91,18 @@ fn store(row: u32, column: u32, four: vec4f) {
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
+fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invocation: u32) {
   if workgroup_number(id) >= p_workgroups() { return; }
+  let thread = invocation % WORKGROUP_SIZE;
   let tile = tile_of(workgroup_number(id));  // its first row and column
   let column = tile.y + thread / TEAM * 4u;
   let member = thread % TEAM;
   // The first pieces are in flight while the rows are staged, and later ones while those before are summed.
   var next = load_pieces(column, member);
-  let factors = {% if normed %}factors_of(tile.x, thread){% else %}vec4f(){% endif %};
   for (var first = 0u; first < p_levels().y; first += SPAN) {
-    let count = min(SPAN, p_levels().y - first);
-    for (var quad = thread; quad < count * QUADS; quad += WORKGROUP_SIZE) {
-{% for r in range(rows) %}
-      staged[({{ r * quads }}u + quad % QUADS) * PITCH + quad / QUADS] = terms_at(tile.x + {{ r }}u, first * PIECE + 4u * quad, factors[{{ r }}]);
-{% endfor %}
-    }
+    stage(tile.x, first, thread);
     workgroupBarrier();
-    for (var place = member; place < count; place += TEAM) {
+    for (var place = member; place < min(SPAN, p_levels().y - first); place += TEAM) {
       let pieces = next;
       if first + place + TEAM < p_levels().y { next = load_pieces(column, first + place + TEAM); }
       add_pieces(pieces, place);
@@ -126,12 +110,29 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
     workgroupBarrier();
   }
 
+  // The totals are added up in two steps.
 {% for r in range(rows) %}
   staged[{{ r }}u * WORKGROUP_SIZE + thread] = sums[{{ r }}];
 {% endfor %}
+{% if normed %}
+  staged[SQUARES + thread] = squares;
+{% endif %}
+  workgroupBarrier();
+{% if normed %}
+  if thread < 16u { staged[SQUARES + thread] = vec4f(){% for i in range(quotient(workgroup_size, 16)) %} + staged[SQUARES + thread + {{ 16 * i }}u]{% endfor %}; }
+{% endif %}
+{% if team > adders %}
+  if member < {{ adders }}u {
+  {% for r in range(rows) %}
+    staged[{{ r }}u * WORKGROUP_SIZE + thread] = sums[{{ r }}]{% for i in range(quotient(team, adders) - 1) %} + staged[{{ r }}u * WORKGROUP_SIZE + thread + {{ adders * (i + 1) }}u]{% endfor %};
+  {% endfor %}
+  }
+{% endif %}
   workgroupBarrier();
   if member >= {{ rows }}u { return; }
-  var total = vec4f();
-  for (var other = 0u; other < TEAM; other++) { total += staged[member * WORKGROUP_SIZE + thread - member + other]; }
+  var total = vec4f(){% for i in range(adders) %} + staged[member * WORKGROUP_SIZE + thread - member + {{ i }}u]{% endfor %};
+{% if normed %}
+  total *= inverseSqrt((0.0{% for i in range(16) %} + staged[SQUARES + {{ i }}u][member]{% endfor %}) / f32(p_depth()) + bitcast<f32>(p_epsilon()));
+{% endif %}
   store(tile.x + member, column, total);
 }

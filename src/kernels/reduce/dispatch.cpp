@@ -26,6 +26,7 @@ constexpr std::int64_t kShortRunBytes = 48;
 /// Neighbouring invocations that read one stretch of a row of columns.
 constexpr std::int64_t kColumnInvocations = 32;
 constexpr std::int64_t kStateBytes = 16;
+constexpr std::int64_t kWideThreads = 1024;
 
 std::int64_t power_at_most(std::int64_t value) {
   return static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(std::max<std::int64_t>(value, 1)));
@@ -40,9 +41,10 @@ const Leaf& largest_leaf(const Expression& expression) {
 }
 
 /// A power of two, and enough for a row each of a ragged chunk's lanes.
-std::int64_t reduce_threads(const Planner& planner) {
+std::int64_t reduce_threads(const Planner& planner, const ReducePass& pass) {
   const std::int64_t room = planner.limits().max_workgroup_bytes / (2 * kStateBytes);
-  return power_at_most(std::max<std::int64_t>(std::min(planner.workgroup_size(256), room), 8));
+  return power_at_most(
+      std::max<std::int64_t>(std::min(planner.workgroup_size(pass.wide ? kWideThreads : 256), room), 8));
 }
 
 /// The invocations that share `loads` loads of each of `count` rows or columns.
@@ -53,7 +55,7 @@ std::int64_t team_size(const Planner& planner, std::int64_t count, std::int64_t 
 
 /// For columns: how many chunks lie side by side in a workgroup.
 std::int64_t chunks_across(const Planner& planner, const ReducePass& pass, std::int64_t length) {
-  const std::int64_t threads = reduce_threads(planner);
+  const std::int64_t threads = reduce_threads(planner, pass);
   const std::int64_t chunks = ceil_div(pass.rows(), reduce_lanes(pass.input));
   if (chunks >= kBusyInvocations) return threads;
   // Partial results come from the cache, where short stretches cost no more.
@@ -95,13 +97,14 @@ void declare_fold(DispatchBuilder& builder, const ReducePass& pass, Expression i
   }
   input.simplify();
   const Planner& planner = builder.planner();
+  const std::int64_t unroll = chunks.lanes == 8 && family != "plain" ? 1 : 2;
   builder.set({{"fold", kNames.at(static_cast<std::size_t>(pass.fold))},
                {"family", family},
                {"class", kind + (input.element_bytes() == 8 ? "64" : "32")},
                {"partial", pass.partial},
                {"merges", pass.merged > 0},
                {"result_size", dtype_size(pass.result_dtype())},
-               {"unroll", planner.tunable("UNROLL", chunks.lanes == 8 && family != "plain" ? 1 : 2)},
+               {"unroll", planner.tunable("UNROLL", pass.wide ? 4 : unroll)},
                {"subgroups", planner.features().subgroups && planner.tunable("SUBGROUPS", 1) == 1},
                {"input", declare_function(builder, "load", input, chunks)}});
 }
@@ -111,7 +114,7 @@ std::int64_t declare_rows(DispatchBuilder& builder, const ReducePass& pass, std:
                           std::int64_t least_rows) {
   const Planner& planner = builder.planner();
   const std::int64_t lanes = reduce_lanes(pass.input);
-  const std::int64_t threads = reduce_threads(planner);
+  const std::int64_t threads = reduce_threads(planner, pass);
   const std::int64_t segments = ceil_div(pass.length(), segment);
   const std::int64_t team =
       team_size(planner, pass.rows() * segments, ceil_div(segment, lanes), threads / least_rows);
@@ -143,9 +146,18 @@ bool runs_along_rows(const Reduction& reduction) {
   return run > kShortRunBytes;
 }
 
+bool wide_rows_pay(const Planner& planner, const ReducePass& pass) {
+  const std::int64_t loads = ceil_div(pass.length(), kWideThreads * reduce_lanes(pass.input));
+  const std::int64_t invocations = pass.rows() * kWideThreads;
+  const bool one_wave = 4 * invocations >= 3 * kBusyInvocations && invocations <= 2 * kBusyInvocations;
+  return planner.limits().max_workgroup_size >= kWideThreads && planner.tunable("SPLITS", 1) == 1 &&
+         segment_length(planner, pass, true) < pass.length() &&
+         loads <= (one_wave ? kMostLoads : 2 * kLeastLoads);
+}
+
 std::int64_t segment_length(const Planner& planner, const ReducePass& pass, bool by_rows) {
   const std::int64_t lanes = reduce_lanes(pass.input);
-  const std::int64_t threads = reduce_threads(planner);
+  const std::int64_t threads = reduce_threads(planner, pass);
   const std::int64_t count = by_rows ? pass.rows() : ceil_div(pass.rows(), lanes);
   const std::int64_t team = by_rows ? threads : threads / chunks_across(planner, pass, pass.length());
   const std::int64_t step = by_rows ? team * lanes : team;
@@ -163,7 +175,7 @@ void dispatch_rows(Planner& planner, const ReducePass& pass, std::int64_t segmen
   const std::int64_t rows = declare_rows(builder, pass, segment, lanes);
   builder.parameter("output", declare_epilogue(builder, epilogue, pass.result_dtype(), {lanes}, 16));
   builder.set({{"normalizes", false}});
-  builder.finish(ceil_div(volume(epilogue.space()), rows), reduce_threads(planner));
+  builder.finish(ceil_div(volume(epilogue.space()), rows), reduce_threads(planner, pass));
 }
 
 void dispatch_normalize(Planner& planner, const ReducePass& pass, const Epilogue& epilogue) {
@@ -175,7 +187,18 @@ void dispatch_normalize(Planner& planner, const ReducePass& pass, const Epilogue
   builder.divisor("row_length", pass.length(), Dividend::any);
   builder.parameter("output", declare_epilogue(builder, epilogue, DType::float32, {lanes}, 16));
   builder.set({{"normalizes", true}});
-  builder.finish(ceil_div(pass.rows(), rows), reduce_threads(planner));
+  builder.finish(ceil_div(pass.rows(), rows), reduce_threads(planner, pass));
+}
+
+void dispatch_strided(Planner& planner, const ReducePass& pass, const Expression& input, std::int64_t pitch,
+                      const Epilogue& epilogue) {
+  DispatchBuilder builder(planner, "reduce/strided.wgsl", epilogue.output.slot, planner.bakes());
+  declare_fold(builder, pass, input, {1});
+  builder.parameter("columns", pass.rows());
+  builder.divisor("pitch", pitch, Dividend::any);
+  builder.parameter("output", declare_epilogue(builder, epilogue, DType::float32, {1}, 4));
+  builder.set({{"length", pass.length()}});
+  builder.finish(ceil_div(pass.rows(), reduce_threads(planner, pass)), reduce_threads(planner, pass));
 }
 
 void dispatch_columns(Planner& planner, const ReducePass& pass, std::int64_t segment,
@@ -201,7 +224,7 @@ void dispatch_columns(Planner& planner, const ReducePass& pass, std::int64_t seg
   const std::int64_t alignment = segments > 1 ? columns * epilogue.output.element_bytes() : 16;
   builder.parameter("output", declare_epilogue(builder, epilogue, pass.result_dtype(),
                                                segments > 1 ? chunks : Chunks{lanes}, alignment));
-  builder.finish(tiles * segments, reduce_threads(planner));
+  builder.finish(tiles * segments, reduce_threads(planner, pass));
 }
 
 }  // namespace wgops::kernels

@@ -12,6 +12,7 @@ struct ReducePass : Reduction {
   /// If not 0, its elements are partial results, each of so many elements but the last.
   std::int64_t merged = 0;
   std::int64_t merged_last = 0;
+  bool wide = false;  ///< each row has a workgroup of the largest size
 
   std::int64_t rows() const { return volume(kept()); }
   std::int64_t length() const { return volume(input.space) / rows(); }
@@ -22,6 +23,8 @@ std::int64_t reduce_lanes(const Expression& input);
 /// Whether the input's memory runs along the folded axes for long enough that a team should share a row.
 bool runs_along_rows(const Reduction& reduction);
 
+/// Whether the largest workgroups, one to a row, are done sooner than split rows and a second dispatch.
+bool wide_rows_pay(const Planner& planner, const ReducePass& pass);
 /// The elements of a row that one team folds: fewer than all if the rows are too few to fill the GPU.
 std::int64_t segment_length(const Planner& planner, const ReducePass& pass, bool by_rows);
 
@@ -31,5 +34,8 @@ void dispatch_columns(Planner& planner, const ReducePass& pass, std::int64_t seg
                       const Epilogue& epilogue);
 /// Folds whole rows, and then writes each of their elements normalised.
 void dispatch_normalize(Planner& planner, const ReducePass& pass, const Epilogue& epilogue);
+/// The same for an `input` in the order of the output, along which a row's elements lie `pitch` apart.
+void dispatch_strided(Planner& planner, const ReducePass& pass, const Expression& input, std::int64_t pitch,
+                      const Epilogue& epilogue);
 
 }  // namespace wgops::kernels

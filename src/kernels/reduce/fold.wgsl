@@ -109,6 +109,67 @@ fn result(state: State) -> Result {
 fn normalized(x: f32, by: vec2f) -> f32 { return opaque(x - by.x) * by.y; }
 {% endif %}
 
+{% set lanes = input.lanes %}
+// Takes the lanes of a chunk that have a bit in `mask`, of which there is one at least. Lane 0 is at `position`.
+fn take_chunk(before: State, x: array<{{ vector(quotient(input.size, 4)) }}, {{ lanes }}>, mask: u32, position: u32) -> State {
+{% for l in range(lanes) %}
+  let has{{ l }} = (mask & (1u << {{ l }}u)) != 0u;
+{% endfor %}
+{% if merges or family == "plain" %}
+  var state = before;
+  {% for l in range(lanes) %}
+  state = select(state, take(state, x[{{ l }}], position + {{ l }}u), has{{ l }});
+  {% endfor %}
+  return state;
+{% else if family == "rank" %}
+  var best = 0u;
+  {% for l in range(lanes) %}
+  best = max(best, select(0u, rank(x[{{ l }}]), has{{ l }}));
+  {% endfor %}
+  // Few chunks hold a new best.
+  var state = before;
+  if best >= before.y {
+  {% for l in range(lanes) %}
+    state = select(state, take(state, x[{{ l }}], position + {{ l }}u), has{{ l }});
+  {% endfor %}
+  }
+  return state;
+{% else if family == "exponentials" %}
+  var most = before.x;
+  {% for l in range(lanes) %}
+  let x{{ l }} = select(neg_f32(infinity()), bitcast<f32>(x[{{ l }}]), has{{ l }});
+  most = select(most, x{{ l }}, x{{ l }} > most);
+  {% endfor %}
+  // An infinity's own exponential would be NaN, and would hide whether there is a NaN among the elements.
+  if !is_finite(most) {
+    var state = before;
+    for (var l = 0u; l < LANES; l++) { state = merge(state, vec2f({% for l in range(lanes - 1) %}select({% endfor %}x0{% for l in range(lanes - 1) %}, x{{ l + 1 }}, l == {{ l + 1 }}u){% endfor %}, 1.0)); }
+    return state;
+  }
+  return vec2f(most, before.y * exp2(opaque(before.x - most) * LOG2_E){% for l in range(lanes) %} + exp2(opaque(x{{ l }} - most) * LOG2_E){% endfor %});
+{% else %}
+  // Distances from one of the elements cancel no more than the count allows.
+  var pivot = 0.0;
+  {% for l in range(lanes) %}
+    {% if fold != "rms" %}
+  pivot = select(pivot, bitcast<f32>(x[{{ l }}]), has{{ l }});
+    {% endif %}
+  {% endfor %}
+  {% for l in range(lanes) %}
+  let d{{ l }} = select(0.0, {% if fold == "rms" %}bitcast<f32>(x[{{ l }}]){% else %}opaque(bitcast<f32>(x[{{ l }}]) - pivot){% endif %}, has{{ l }});
+  {% endfor %}
+  let count = f32(countOneBits(mask));
+  let squares = 0.0{% for l in range(lanes) %} + d{{ l }} * d{{ l }}{% endfor %};
+  {% if fold == "rms" %}
+  return before + vec3f(0.0, squares, count);
+  {% else %}
+  let sum = 0.0{% for l in range(lanes) %} + d{{ l }}{% endfor %};
+  let shift = opaque(sum / count);
+  return merge(before, vec3f(opaque(pivot + shift), squares - sum * shift, count));
+  {% endif %}
+{% endif %}
+}
+
 var<workgroup> passed: array<State, WORKGROUP_SIZE>;
 
 // Merges the states of invocations that lie `first` apart within `span`. The first of them gets the whole.

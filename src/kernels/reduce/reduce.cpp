@@ -49,6 +49,11 @@ class Cutter {
 
  private:
   void emit_segments(const ReducePass& pass, const Epilogue& epilogue) const {
+    if (by_rows_ && wide_rows_pay(planner_, pass)) {
+      ReducePass wide = pass;
+      wide.wide = true;
+      return dispatch_rows(planner_, wide, pass.length(), epilogue);
+    }
     const auto dispatch = by_rows_ ? dispatch_rows : dispatch_columns;
     const std::int64_t segment = segment_length(planner_, pass, by_rows_);
     const std::int64_t count = pass.rows() * ceil_div(pass.length(), segment);

@@ -19,13 +19,8 @@ fn fold_row(row: u32, member: u32) -> State {
 {% endfor %}
 {% for u in range(unroll) %}
     if index{{ u }} < end {
-  {% for l in range(input.lanes) %}
-    {% if ragged %}
-      state = select(state, take(state, x{{ u }}[{{ l }}], index{{ u }} + {{ l }}u - start), index{{ u }} + {{ l }}u - begin < end - begin);
-    {% else %}
-      state = take(state, x{{ u }}[{{ l }}], index{{ u }} + {{ l }}u - start);
-    {% endif %}
-  {% endfor %}
+      let mask = {% if ragged %}lanes_between(vec2i(vec2u(begin, end) - index{{ u }})) & {% endif %}((1u << LANES) - 1u);
+      state = take_chunk(state, x{{ u }}, mask, index{{ u }} - start);
     }
 {% endfor %}
   }

@@ -75,7 +75,8 @@ Block choose_block(const Planner& planner, const Product& product, const Epilogu
   const std::int64_t extent = ceil_div(product.space[block.slide->axis], block.apart);
   const std::int64_t invocations = volume(product.result()) / (block.lanes * block.fanned);
   const std::int64_t most =
-      std::min({kMostSums / (block.lanes * block.fanned), 16 / block.lanes, 8 / block.slide->stride,
+      std::min({kMostSums / (block.lanes * block.fanned), 16 / block.lanes,
+                (product.b ? 8 : 8 / block.slide->stride) / block.slide->stride,
                 std::max<std::int64_t>(invocations / kEnoughInvocations, block.fan ? 2 : 1)});
   block.slid = ceil_div(extent, ceil_div(extent, planner.tunable("SLIDE", std::max<std::int64_t>(most, 1))));
   return block;

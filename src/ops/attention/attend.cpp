@@ -9,7 +9,9 @@
 #include "core/shape.hpp"
 #include "fusion/joins.hpp"
 #include "fusion/views.hpp"
+#include "kernels/attention/decode.hpp"
 #include "ops/attention/weighted_sum.hpp"
+#include "ops/own_kernel.hpp"
 #include "ops/product/contraction.hpp"
 #include "ops/reduce/folding.hpp"
 
@@ -110,6 +112,45 @@ std::optional<Value> attend_in_one_kernel(Lowering& lowering, const Attention& a
       fused_attention(lowering, scores, attention.v, {attention.causal ? shape.queries : 0, shape.past});
   if (!result) return {};
   return reshape(*result, {shape.batch, shape.heads, shape.queries, shape.value_size});
+}
+
+/// Nothing unless each head has one query that sees every key, and those and the values lie densely in
+/// memory.
+std::optional<Value> attend_to_cache(Lowering& lowering, const Attention& attention) {
+  const kernels::Planner& planner = *lowering.planner();
+  const AttentionShape& shape = attention.shape;
+  const TensorSpec result = shape.outputs(attention.q.spec.dtype, false)[0];
+  const DType dtype = attention.k.spec.dtype;
+  if (shape.queries > 1 || attention.wanted || attention.added || attention.seen ||
+      (attention.causal && shape.past + 1 < shape.keys) || shape.size != shape.value_size ||
+      shape.size % 8 != 0 || attention.v.spec.dtype != dtype || !can_decode(planner, shape.size) ||
+      !fits_binding(planner, 12 * result.elements()))
+    return {};
+  std::vector<kernels::View> caches;
+  for (const Value* part : {&attention.k, &attention.v}) {
+    const kernels::Expression load = lowering.keep(*part).expression;
+    const kernels::Leaf& leaf = load.leaves[0];
+    if (!leaf.dense(load.space) || leaf.offset % 16 != 0 || !planner.fits(leaf.slot, leaf.range())) return {};
+    caches.push_back(leaf.view());
+  }
+  const auto queries = bindable(lowering, as_dtype(lowering, attention.q, DType::float32));
+  if (!queries) return {};
+  const kernels::Decoding problem{*queries,
+                                  {},
+                                  caches[0],
+                                  caches[1],
+                                  shape.batch,
+                                  shape.heads,
+                                  shape.key_heads,
+                                  shape.size,
+                                  shape.keys,
+                                  shape.keys,
+                                  0,
+                                  static_cast<float>(attention.scale),
+                                  static_cast<float>(attention.softcap)};
+  return run_kernel(
+      lowering, {attention.q, attention.k, attention.v}, result,
+      [problem](kernels::Planner& own, const kernels::View& output) { plan_decoding(own, problem, output); });
 }
 
 /// The queries from `first` on, with the keys that the last of them sees.
@@ -216,6 +257,7 @@ Values attend(Lowering& lowering, Attention attention) {
   if (attention.scale == 0) attention.scale = 1 / std::sqrt(shape.size);
   const bool masked = attention.added || attention.seen;
   for (Value* part : {&attention.q, &attention.k, &attention.v}) *part = for_many_readers(lowering, *part);
+  if (const std::optional<Value> decoded = attend_to_cache(lowering, attention)) return {*decoded};
   const std::optional<Value> fused = attend_in_one_kernel(lowering, attention);
   if (attention.causal && shape.past + 1 < shape.keys) {
     const Value ahead = fusion::coordinates({shape.queries, shape.keys}, {-1, 1}, -shape.past);

@@ -38,7 +38,7 @@ Value for_many_readers(fusion::Lowering& lowering, const Value& value);
 Value rounded_to(fusion::Lowering& lowering, const Value& value, DType dtype);
 
 inline std::vector<std::string_view> attention_variants() {
-  return {"attention_tiled", "matmul_tiled", "matmul_stream", "normalize_rows"};
+  return {"attention_tiled", "attention_decode", "matmul_tiled", "matmul_stream", "normalize_rows"};
 }
 
 /// How far the scores have come, as ONNX's `qk_matmul_output_mode` counts.
@@ -59,8 +59,8 @@ struct Attention {
   void allow_only(fusion::Lowering& lowering, const Value& these);
 };
 
-/// The result, and then the scores if they are wanted: float32, and split into heads. A query that sees no
-/// key gives zeros.
+/// The result, and then the scores if they are wanted: float32 or of the queries' dtype, and split into
+/// heads. A query that sees no key gives zeros.
 Values attend(fusion::Lowering& lowering, Attention attention);
 
 }  // namespace wgops::ops

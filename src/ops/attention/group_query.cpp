@@ -209,10 +209,10 @@ std::optional<kernels::View> place_for_cache(const Call& call, std::size_t outpu
 std::optional<Values> decode(const Call& call, const GroupQuery& own) {
   fusion::Lowering& lowering = call.lowering;
   const TensorSpec cache{call.result().dtype, {own.batch, own.key_heads, own.capacity, own.size}};
-  const TensorSpec result{DType::float32, call.result().shape};
+  const TensorSpec& result = call.result();
   const auto keys = place_for_cache(call, 1, cache);
   const auto values = place_for_cache(call, 2, cache);
-  if (!keys || !values || !fits_binding(*lowering.planner(), 3 * result.bytes())) return {};
+  if (!keys || !values || !fits_binding(*lowering.planner(), 12 * result.elements())) return {};
 
   Call inner = call;
   inner.uses.assign(4, {});
@@ -241,12 +241,11 @@ std::optional<Values> decode(const Call& call, const GroupQuery& own) {
                                   static_cast<float>(own.scale),
                                   static_cast<float>(own.softcap)};
   // At once, since it also writes the caches.
-  const Value y = lowering.keep(
-      run_kernel(call, result, [problem](kernels::Planner& planner, const kernels::View& output) {
-        plan_decoding(planner, problem, output);
-      }));
-  return Values{as_dtype(lowering, y, cache.dtype), fusion::loaded(*keys, cache.shape),
-                fusion::loaded(*values, cache.shape)};
+  const Value y = lowering.keep(run_kernel(call.lowering, call.inputs, result,
+                                           [problem](kernels::Planner& planner, const kernels::View& output) {
+                                             plan_decoding(planner, problem, output);
+                                           }));
+  return Values{y, fusion::loaded(*keys, cache.shape), fusion::loaded(*values, cache.shape)};
 }
 
 Values lower_group_query(const Call& call) {

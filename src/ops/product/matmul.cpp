@@ -48,8 +48,12 @@ Specs infer_matmul(const Request& request) {
 template <bool kWhole>
 Values lower_matmul(const Call& call) {
   const auto [a, b] = as_matrices(call.request);
-  Value sums = matrix_product(call.lowering, reshape(call.inputs[0], a), reshape(call.inputs[1], b),
-                              kWhole ? whole_summing(a.back()) : kernels::Summing::real);
+  // An int8 reaches half as far as the other dtypes.
+  const std::int64_t reach =
+      std::ranges::count(call.request.inputs, DType::int8, &TensorSpec::dtype) > 0 ? 128 : 255;
+  Value sums =
+      matrix_product(call.lowering, reshape(call.inputs[0], a), reshape(call.inputs[1], b),
+                     kWhole ? whole_summing(ceil_div(a.back() * reach, 255)) : kernels::Summing::real);
   return list_of(reshape(as_dtype(call.lowering, std::move(sums), call.result().dtype), call.result().shape));
 }
 

@@ -2,6 +2,9 @@
 #include "core/attributes.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
+#include "fusion/views.hpp"
+#include "kernels/quantized/dynamic.hpp"
+#include "ops/own_kernel.hpp"
 #include "ops/quantized/blocks.hpp"
 #include "ops/window/geometry.hpp"
 
@@ -75,6 +78,35 @@ Terms dynamic_quantize_linear(Decomposition& terms) {
   const Term scale = where(span > 0, span / 255, 1);
   const Term zero_point = node("Round", {reach.at(0, 1) / scale}).to(DType::uint8);
   return {to_levels(x / scale, zero_point, DType::uint8), scale, zero_point};
+}
+
+Terms dynamic_steps(Decomposition& terms) {
+  const Terms all = dynamic_quantize_linear(terms);
+  return {all[0].to(DType::float16) - all[2].to(DType::float16), all[1]};
+}
+
+template <bool kLevels>
+Values lower_dynamic(const Call& call) {
+  fusion::Lowering& lowering = call.lowering;
+  const Value& x = call.inputs[0];
+  if (x.spec.elements() == 0 || !fits_binding(*lowering.planner(), 4 * x.spec.elements() + 16))
+    return lower_terms(call, kLevels ? dynamic_quantize_linear : dynamic_steps);
+  const kernels::Expression input =
+      bound_whole(lowering, as_dtype(lowering, lowering.materialize(x), DType::float32), "x");
+  const auto [scale, zero_point, list] = plan_dynamic_steps(*lowering.planner(), input);
+  lowering.describe_stage(0, 2 * input.footprint() + static_cast<std::int64_t>(call.result().bytes()));
+  const Value steps = reshape(fusion::loaded(list, {kernels::volume(x.spec.shape)}), x.spec.shape);
+  if (!kLevels) return {steps, fusion::loaded(scale, {})};
+  const Value zero = fusion::loaded(zero_point, {});
+  const Value levels = compute(lowering, "add", DType::float32, {steps, zero});
+  return {cast(lowering, levels, DType::uint8), fusion::loaded(scale, {}),
+          cast(lowering, zero, DType::uint8)};
+}
+
+Terms scaled_matmul(Decomposition& terms) {
+  terms.check_dtype(1, {DType::int8, DType::uint8, DType::float16});
+  return {node("wgops.WholeMatMul", {terms.input(0), terms.input(1)}).floats() *
+          (terms.input(2) * terms.input(3))};
 }
 
 /// An 8-bit input less its zero point, which has one element or one for each slice of `axis`. A float16 holds
@@ -210,7 +242,21 @@ Operators linear_quantization_operators() {
        .outputs = {{"y", "", "uint8, of the shape of x"},
                    {"y_scale", "", "a float32"},
                    {"y_zero_point", "", "a uint8"}},
+       .variants = {"quantize_dynamic"},
+       .lower = lower_dynamic<true>,
        .decompose = dynamic_quantize_linear,
+       .has_kernel = true},
+      // DynamicQuantizeLinear's levels less their zero point, and its scale.
+      {.id = "wgops.DynamicSteps",
+       .inputs = {{"x"}},
+       .outputs = {{"steps"}, {"scale"}},
+       .lower = lower_dynamic<false>,
+       .decompose = dynamic_steps,
+       .has_kernel = true},
+      {.id = "wgops.ScaledMatMul",
+       .inputs = {{"A"}, {"B"}, {"a_scale"}, {"b_scale"}},
+       .outputs = {{"Y"}},
+       .decompose = scaled_matmul,
        .has_kernel = true},
       {.id = "ai.onnx.MatMulInteger",
        .summary = "The MatMul of A and B, each less its zero point. It is exact, but wraps at 32 bits.",

@@ -91,17 +91,32 @@ Terms unpacked_product(Decomposition& terms) {
               .to(a.dtype())};
 }
 
-/// Takes into the product an RMS norm over the rows that has not run, with the map after it.
+/// Whether a map is its `given` leaf times other things, with no rounding on the way.
+bool only_scales(const kernels::Expression& map) {
+  std::vector<bool> follows;
+  for (const kernels::Step& step : map.steps) {
+    const auto count = std::ranges::count_if(step.arguments, [&](std::size_t i) { return follows[i]; });
+    const bool scales = step.function == "mul" || (step.function == "cast" && step.dtype == DType::float32);
+    if (count > (scales ? 1 : 0)) return false;
+    follows.push_back(count > 0 ||
+                      (step.function.empty() && map.leaves[step.leaf].kind == kernels::Leaf::Kind::given));
+  }
+  return true;
+}
+
+/// Takes into the product an RMS norm over the rows that has not run, with the scale after it.
 bool take_norm(fusion::Lowering& lowering, const Value& rows, QuantizedProduct& product) {
   const kernels::Planner& planner = *lowering.planner();
   const std::optional<fusion::Production> production = lowering.production_of(
       rows, {.strides = kernels::dense_byte_strides(rows.expression.space, DType::float32)});
   const auto* norm = production ? dynamic_cast<const Normalizing*>(production->producer.get()) : nullptr;
-  if (norm == nullptr || norm->problem.fold != kernels::Fold::rms || !production->epilogue.dense())
+  if (norm == nullptr || norm->problem.fold != kernels::Fold::rms || !production->epilogue.dense() ||
+      !only_scales(production->epilogue.map))
     return false;
   const auto& [fold, input, folded, epsilon] = norm->problem;
   const auto first = std::ranges::find(folded, true) - folded.begin();
-  QuantizedProduct normed{product.matrix, product.rows, input, {{production->epilogue.map, epsilon}}};
+  QuantizedProduct normed{
+      product.matrix, product.rows, product.may_halve, input, {{production->epilogue.map, epsilon}}};
   normed.input.simplify();
   normed.norm->scaled.simplify();
   if (!std::ranges::is_sorted(folded) ||
@@ -115,8 +130,8 @@ bool take_norm(fusion::Lowering& lowering, const Value& rows, QuantizedProduct& 
 }
 
 /// (rows, K) by the matrix, in parts that fit their bindings. Nothing if no part does.
-std::optional<Value> quantized_sums(fusion::Lowering& lowering, const Value& a,
-                                    const QuantizedMatrix& matrix) {
+std::optional<Value> quantized_sums(fusion::Lowering& lowering, const Value& a, const QuantizedMatrix& matrix,
+                                    bool may_halve) {
   const kernels::Planner& planner = *lowering.planner();
   const std::int64_t rows = a.spec.shape[0];
   const TensorSpec result{DType::float32, {rows, matrix.columns}};
@@ -129,17 +144,17 @@ std::optional<Value> quantized_sums(fusion::Lowering& lowering, const Value& a,
     Values parts;
     for (const auto& [first, count] : kernels::halves(by_rows ? rows : matrix.columns)) {
       std::optional<Value> part =
-          by_rows ? quantized_sums(lowering, slice(lowering, kept, 0, {first, count}), matrix)
-                  : quantized_sums(lowering, kept, matrix.part(first, count));
+          by_rows ? quantized_sums(lowering, slice(lowering, kept, 0, {first, count}), matrix, may_halve)
+                  : quantized_sums(lowering, kept, matrix.part(first, count), may_halve);
       if (!part) return {};
       parts.push_back(std::move(*part));
     }
     return concat(lowering, std::move(parts), by_rows ? 0 : 1);
   }
 
-  QuantizedProduct product{matrix, rows};
-  const Value wide = as_dtype(lowering, a, DType::float32);
+  QuantizedProduct product{matrix, rows, may_halve};
   const bool streamed = kernels::are_streamed(planner, rows);
+  const Value wide = as_dtype(lowering, a, DType::float32);
   if (!streamed || !take_norm(lowering, wide, product)) {
     // A producer stores the rows once, where each workgroup would run its epilogue again.
     const Value ready =
@@ -169,7 +184,8 @@ Values lower_nbits(const Call& call) {
   const std::int64_t rows = kernels::volume(a.spec.shape) / matrix.depth;
   std::optional<Value> sums;
   if (matrix.levels.offset % 4 == 0)
-    sums = quantized_sums(lowering, reshape(a, {rows, matrix.depth}), matrix);
+    sums = quantized_sums(lowering, reshape(a, {rows, matrix.depth}), matrix,
+                          terms.integer("accuracy_level", 0) >= 2);
   if (!sums) return lower_terms(call, unpacked_product);
   const Value shaped = reshape(*sums, call.result().shape);
   if (const Value* bias = call.input(kBias)) return {apply(lowering, "add", call.result(), {shaped, *bias})};
@@ -181,7 +197,7 @@ Values lower_nbits(const Call& call) {
 Operators quantized_product_operators() {
   return {
       {.id = "com.microsoft.MatMulNBits",
-       .summary = "A times a matrix of 2, 4 or 8 bits, which stays packed. Sums are float32.",
+       .summary = "A times a matrix of 2, 4 or 8 bits, which stays packed.",
        .dtypes = kFloatDTypes,
        .inputs = {{"A", "a", "(..., K)"},
                   {"B", "b", "uint8 (N, blocks, block_size * bits / 8), the lowest bits first"},
@@ -195,9 +211,10 @@ Operators quantized_product_operators() {
                       {"N", "integer"},
                       {"bits", "2, 4 (default) or 8"},
                       {"block_size", "a power of two from 16 on"},
-                      {"accuracy_level", "ignored: A is never rounded"},
+                      {"accuracy_level",
+                       "from 2 on, runs of 256 terms of a float16 product may be summed in float16"},
                       {"weight_prepacked", "only 0"}},
-       .variants = {"quantized_rows", "quantized_tiled"},
+       .variants = {"quantized_rows", "quantized_tiled", "quantized_half"},
        .infer = infer_nbits,
        .lower = lower_nbits,
        .has_kernel = true,

@@ -158,9 +158,10 @@ Value recurrence_planes(const Call& call, const Values& operands) {
                                     gates[2],
                                     hidden,
                                     gates[3] / hidden};
-  return run_kernel(call, result, [problem](kernels::Planner& planner, const kernels::View& output) {
-    plan_recurrence(planner, problem, output);
-  });
+  return run_kernel(call.lowering, call.inputs, result,
+                    [problem](kernels::Planner& planner, const kernels::View& output) {
+                      plan_recurrence(planner, problem, output);
+                    });
 }
 
 Operator cell(std::string_view id, std::string_view summary, std::int64_t gate_count,

@@ -75,9 +75,10 @@ Values lower_linear_recurrence(const Call& call) {
                                           keys[3],
                                           initial.spec.shape[3],
                                           get_flag(call.request.attributes, "delta")};
-  return {run_kernel(call, call.result(), [problem](kernels::Planner& planner, const kernels::View& output) {
-    plan_linear_recurrence(planner, problem, output);
-  })};
+  return {run_kernel(call.lowering, call.inputs, call.result(),
+                     [problem](kernels::Planner& planner, const kernels::View& output) {
+                       plan_linear_recurrence(planner, problem, output);
+                     })};
 }
 
 Terms causal_conv(Decomposition& terms) {

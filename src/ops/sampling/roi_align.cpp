@@ -60,7 +60,7 @@ Value pooled_regions(const Call& call, const Values& operands, const Shape& resu
                                   result,
                                   get_int(call.request.attributes, "samples").value(),
                                   get_flag(call.request.attributes, "maximum")};
-  return run_kernel(call, {DType::float32, result},
+  return run_kernel(call.lowering, call.inputs, {DType::float32, result},
                     [problem](kernels::Planner& planner, const kernels::View& output) {
                       plan_roi_align(planner, problem, output);
                     });

@@ -154,9 +154,10 @@ Values lower_suppression(const Call& call) {
       shape[2],
       call.result().shape[2],
       static_cast<float>(get_float(call.request.attributes, "overlap").value())};
-  return {run_kernel(call, call.result(), [problem](kernels::Planner& planner, const kernels::View& output) {
-    plan_suppression(planner, problem, output);
-  })};
+  return {run_kernel(call.lowering, call.inputs, call.result(),
+                     [problem](kernels::Planner& planner, const kernels::View& output) {
+                       plan_suppression(planner, problem, output);
+                     })};
 }
 
 }  // namespace

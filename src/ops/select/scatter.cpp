@@ -32,7 +32,7 @@ Value writers_of(const Call& call, const Value& targets, std::int64_t places) {
     return concat(lowering, std::move(parts), 0);
   }
   if (const std::optional<kernels::Expression> list = bindable(lowering, targets, 2)) {
-    return run_kernel(call, {DType::int32, {places}},
+    return run_kernel(call.lowering, call.inputs, {DType::int32, {places}},
                       [list, places](kernels::Planner& planner, const kernels::View& output) {
                         plan_last_writer(planner, *list, places, output);
                       });

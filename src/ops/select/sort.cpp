@@ -30,7 +30,7 @@ Value sorted_rows(const Call& call, const Value& keys, std::int64_t kept) {
   }
   const kernels::Sort sort{bound_whole(lowering, keys, "the keys"), rows, length, kept};
   return run_kernel(
-      call, {DType::int32, {rows, kept}},
+      call.lowering, call.inputs, {DType::int32, {rows, kept}},
       [sort](kernels::Planner& planner, const kernels::View& output) { plan_sort(planner, sort, output); });
 }
 

@@ -83,40 +83,44 @@ Values lower_max_pool(const Call& call) {
                   {cast(lowering, position, DType::int64), as_dtype(lowering, start, DType::int64)})};
 }
 
-/// For each output of an axis, one over the taps that count.
-HostTensor tap_shares(const WindowAxis& axis, bool with_pads) {
-  HostTensor shares({DType::float32, {axis.out}});
+/// For each output of an axis, one over the taps that count. Just one if all are the same.
+std::vector<double> tap_shares(const WindowAxis& axis, bool with_pads) {
   const std::int64_t end = axis.in + (with_pads ? axis.after : 0);
-  for (std::int64_t i = 0; i < axis.out; ++i) {
+  const std::int64_t last = (axis.out - 1) * axis.stride - axis.before + axis.reach();
+  std::vector<double> shares(last <= end && (with_pads || axis.before == 0) ? 1 : axis.out);
+  for (std::int64_t i = 0; i < std::ssize(shares); ++i) {
     const std::int64_t start = i * axis.stride - axis.before;
     const auto taps_before = [&](std::int64_t place) {
       return std::min(ceil_div(std::max<std::int64_t>(place - start, 0), axis.dilation), axis.taps);
     };
-    shares.set_bits(i, encode(DType::float32,
-                              1 / static_cast<double>(taps_before(end) - (with_pads ? 0 : taps_before(0)))));
+    shares[i] = 1 / static_cast<double>(taps_before(end) - (with_pads ? 0 : taps_before(0)));
   }
   return shares;
 }
 
 Values lower_average_pool(const Call& call) {
+  /// The shares of a plane up to this size are one table, which costs an output one load.
+  constexpr std::int64_t kMostShares = 1 << 14;
   Lowering& lowering = call.lowering;
   const Windows windows = windows_of(call.request, {});
   const bool with_pads = get_flag(call.request.attributes, "count_include_pad");
   Value mean = pool(lowering, call.inputs[0], windows, Fold::add);
-  double count = 1;
-  for (std::size_t i = 0; i < windows.size(); ++i) {
-    const WindowAxis& axis = windows[i];
-    const std::int64_t end = (axis.out - 1) * axis.stride - axis.before + axis.reach();
-    if (with_pads ? end <= axis.in + axis.after : axis.before == 0 && end <= axis.in) {
-      count *= static_cast<double>(axis.taps);
-      continue;
-    }
-    HostTensor shares = tap_shares(axis, with_pads);
-    shares.spec.shape.resize(windows.size() - i, 1);
-    mean = compute(lowering, "mul", DType::float32,
-                   {mean, lowering.known(std::make_shared<const HostTensor>(std::move(shares)))});
+  for (std::size_t end = windows.size(), begin = end; end > 0; end = begin) {
+    Shape shape(windows.size() - end, 1);
+    std::vector<double> shares{1};
+    do {
+      std::vector<double> wider;
+      for (const double outer : tap_shares(windows[--begin], with_pads)) {
+        for (const double inner : shares) wider.push_back(outer * inner);
+      }
+      shape.insert(shape.begin(), std::ssize(wider) / std::ssize(shares));
+      shares = std::move(wider);
+    } while (begin > 0 && std::ssize(shares) * windows[begin - 1].out <= kMostShares);
+    const auto table = std::make_shared<HostTensor>(TensorSpec{DType::float32, shape});
+    for (std::size_t i = 0; i < shares.size(); ++i) table->set_bits(i, encode(DType::float32, shares[i]));
+    mean = compute(lowering, "mul", DType::float32, {mean, lowering.known(table)});
   }
-  return {apply(lowering, "mul", call.result(), {mean, float_constant(1 / count)})};
+  return {as_dtype(lowering, mean, call.result().dtype)};
 }
 
 double norm_order(const Request& request) {
