@@ -109,6 +109,8 @@ if(WGOPS_BUILD_TESTS)
   find_package(Python3 REQUIRED COMPONENTS Interpreter)
   add_test(NAME "folders: each includes only what the architecture allows"
            COMMAND Python3::Interpreter "${PROJECT_SOURCE_DIR}/tests/check_includes.py")
+  add_test(NAME "shaders: each clears its atomics"
+           COMMAND Python3::Interpreter "${PROJECT_SOURCE_DIR}/tests/check_shaders.py")
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)

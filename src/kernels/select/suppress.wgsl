@@ -38,6 +38,8 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   if list >= p_workgroups() { return; }
   let image = over_classes(list);
   let start = p_output() + list * p_most();
+  if thread == 0u { atomicStore(&first_left, 0u); }
+  workgroupBarrier();
   var kept = 0u;
   for (var first = 0u; (first < p_boxes()) & (kept < p_most()); first += WORKGROUP_SIZE) {
     let number = select(-1, i32(order(list * p_boxes() + min(first + thread, p_boxes() - 1u))[0]), first + thread < p_boxes());
