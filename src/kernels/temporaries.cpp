@@ -1,6 +1,7 @@
 #include "kernels/temporaries.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -8,44 +9,60 @@
 namespace wgops::kernels {
 namespace {
 
-struct SharedBuffer {
-  std::uint64_t bytes = 0;
-  std::size_t last_use = 0;
-};
+/// The first and the last dispatch that bind a temporary.
+using Lifetime = std::pair<std::size_t, std::size_t>;
+/// The lifetimes that one buffer serves.
+using Bookings = std::map<std::size_t, std::size_t>;
 
-/// The buffer that is free at dispatch `now` and nearest in size, or a new one.
-std::uint32_t take_buffer(std::vector<SharedBuffer>& buffers, std::size_t now, const SharedBuffer& wanted) {
-  const auto misfit = [&](const SharedBuffer& buffer) {
-    return std::pair(buffer.last_use >= now,
-                     std::max(buffer.bytes, wanted.bytes) - std::min(buffer.bytes, wanted.bytes));
-  };
-  auto best = std::ranges::min_element(buffers, {}, misfit);
-  if (best == buffers.end() || best->last_use >= now) best = buffers.emplace(buffers.end());
-  *best = {std::max(best->bytes, wanted.bytes), wanted.last_use};
-  return static_cast<std::uint32_t>(best - buffers.begin());
+bool is_free(const Bookings& bookings, const Lifetime& lifetime) {
+  const auto later = bookings.upper_bound(lifetime.second);
+  return later == bookings.begin() || std::prev(later)->second < lifetime.first;
+}
+
+/// Gives each temporary its buffer, and leaves the buffers' sizes in `sizes`. The largest choose first, so no
+/// buffer grows, and the plans of one model can share buffers by position.
+std::vector<std::uint32_t> assign_buffers(std::vector<std::uint64_t>& sizes,
+                                          const std::vector<std::optional<Lifetime>>& lifetimes) {
+  const std::vector<std::uint64_t> wanted = std::exchange(sizes, {});
+  std::vector<std::size_t> order(wanted.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t number) { return wanted[number]; });
+  std::vector<Bookings> buffers;
+  std::vector<std::uint32_t> places(wanted.size());
+  for (const std::size_t number : order) {
+    const std::optional<Lifetime>& lifetime = lifetimes[number];
+    if (!lifetime) continue;
+    auto buffer = std::ranges::find_if(buffers, [&](const Bookings& own) { return is_free(own, *lifetime); });
+    if (buffer == buffers.end()) {
+      buffer = buffers.emplace(buffers.end());
+      sizes.push_back(wanted[number]);
+    }
+    buffer->insert(*lifetime);
+    places[number] = static_cast<std::uint32_t>(buffer - buffers.begin());
+  }
+  return places;
 }
 
 }  // namespace
 
 void share_temporaries(Plan& plan) {
-  std::vector<std::size_t> last_use(plan.temporaries.size());
+  std::vector<std::optional<Lifetime>> lifetimes(plan.temporaries.size());
   for (std::size_t now = 0; now < plan.dispatches.size(); ++now) {
     for (const Binding& binding : plan.dispatches[now].bindings) {
-      if (binding.slot.kind == SlotKind::temporary) last_use[binding.slot.index] = now;
+      if (binding.slot.kind != SlotKind::temporary) continue;
+      std::optional<Lifetime>& lifetime = lifetimes[binding.slot.index];
+      lifetime = {lifetime ? lifetime->first : now, now};
     }
   }
+  const std::vector<std::uint32_t> places = assign_buffers(plan.temporaries, lifetimes);
 
   const auto all_constants = std::exchange(plan.constants, {});
-  std::vector<SharedBuffer> buffers;
-  std::vector<std::optional<std::uint32_t>> temporaries(last_use.size());
   std::vector<std::optional<std::uint32_t>> constants(all_constants.size());
-  for (std::size_t now = 0; now < plan.dispatches.size(); ++now) {
-    for (Binding& binding : plan.dispatches[now].bindings) {
+  for (Dispatch& dispatch : plan.dispatches) {
+    for (Binding& binding : dispatch.bindings) {
       std::uint32_t& index = binding.slot.index;
       if (binding.slot.kind == SlotKind::temporary) {
-        if (!temporaries[index])
-          temporaries[index] = take_buffer(buffers, now, {plan.temporaries[index], last_use[index]});
-        index = *temporaries[index];
+        index = places[index];
       } else if (binding.slot.kind == SlotKind::constant) {
         if (!constants[index]) {
           constants[index] = static_cast<std::uint32_t>(plan.constants.size());
@@ -53,23 +70,6 @@ void share_temporaries(Plan& plan) {
         }
         index = *constants[index];
       }
-    }
-  }
-
-  // The largest first, so that the plans of one model can share buffers by position.
-  std::vector<std::uint32_t> order(buffers.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{},
-                           [&](std::uint32_t number) { return buffers[number].bytes; });
-  std::vector<std::uint32_t> places(order.size());
-  plan.temporaries.clear();
-  for (const std::uint32_t number : order) {
-    places[number] = static_cast<std::uint32_t>(plan.temporaries.size());
-    plan.temporaries.push_back(buffers[number].bytes);
-  }
-  for (Dispatch& dispatch : plan.dispatches) {
-    for (Binding& binding : dispatch.bindings) {
-      if (binding.slot.kind == SlotKind::temporary) binding.slot.index = places[binding.slot.index];
     }
   }
 }

@@ -100,7 +100,7 @@ std::unique_ptr<Buffer> Buffers::create(std::uint64_t size) {
     create_segments();
   } catch (const DeviceError&) {
     // Give back all the memory that we can, and try once more.
-    while (!pool_.empty()) release_oldest();
+    empty_pool();
     batch_.wait();
     create_segments();
   }
@@ -109,13 +109,17 @@ std::unique_ptr<Buffer> Buffers::create(std::uint64_t size) {
   return buffer;
 }
 
-void Buffers::reset_peak() {
+void Buffers::empty_pool() {
   while (!pool_.empty()) release_oldest();
+}
+
+void Buffers::reset_peak() {
+  empty_pool();
   peak_bytes_ = held_bytes_;
 }
 
 void Buffers::distrust() {
-  while (!pool_.empty()) release_oldest();
+  empty_pool();
   last_distrusted_id_ = last_id_;
 }
 

@@ -70,6 +70,7 @@ class Buffers {
   /// The most that our buffers, pooled ones included, have held at once since `reset_peak`.
   std::uint64_t peak_bytes() const { return peak_bytes_; }
   std::uint64_t held_bytes() const { return held_bytes_; }
+  void empty_pool();
   /// Empties the pool first.
   void reset_peak();
 

@@ -80,13 +80,26 @@ std::shared_ptr<const LoadedNetwork> load_network(const Device& device, graph::N
 
   // The recipes' shaders compile side by side before any of them runs.
   compile_ahead(device, packed.recipes, loaded->on_progress);
+  std::uint64_t source_bytes = 0;  // of recipes that have been called, and may not have run
+  const auto free_sources = [&] {
+    if (std::exchange(source_bytes, 0) == 0) return;
+    device.wait();
+    const std::scoped_lock lock(context->mutex);
+    context->buffers.empty_pool();
+  };
   for (graph::Network& recipe : packed.recipes) {
+    std::uint64_t bytes = 0;
+    for (const auto& [id, tensor] : recipe.constants) bytes += tensor->spec.bytes();
+    // Sources may fill the room that later weights will take, which needs few waits.
+    if (progress.done + source_bytes + 2 * bytes > progress.total) free_sources();
+    source_bytes += bytes;
     CallOptions options;
     while (options.outputs.size() < recipe.outputs.size()) options.outputs.push_back(next_weight());
     call(device, {.model = std::make_shared<const LoadedNetwork>(device, std::move(recipe), nullptr)}, {}, {},
          options);
     report();
   }
+  free_sources();
   for (std::shared_ptr<const HostTensor>& tensor : packed.copied) {
     {
       const std::scoped_lock lock(context->mutex);

@@ -1,7 +1,5 @@
 #include <wgops/device.hpp>
 
-#include <algorithm>
-#include <array>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -53,19 +51,14 @@ void Tensor::write(std::span<const std::byte> bytes) const {
     fail("write: the buffer's usage is {:#x}, which lacks CopyDst", buffer.usage);
   }
   const std::scoped_lock lock(context.mutex);
+  if (state_->padded) return runtime::write_padded(context, buffer, offset(), bytes);
   const std::size_t whole = round_down(bytes.size(), 4);
   const std::span<const std::byte> tail = bytes.subspan(whole);
   runtime::write_words(context, buffer, offset(), bytes.first(whole));
   if (tail.empty()) return;
-  if (state_->padded) {
-    std::array<std::byte, 4> word{};
-    std::ranges::copy(tail, word.begin());
-    runtime::write_words(context, buffer, offset() + whole, word);
-  } else {
-    const TensorSpec last_bytes{DType::uint8, {std::ssize(tail)}};
-    copy_elements(device().upload(tail, last_bytes),
-                  {runtime::Access::tensor({state_->context, state_->buffer, last_bytes, offset() + whole})});
-  }
+  const TensorSpec last_bytes{DType::uint8, {std::ssize(tail)}};
+  copy_elements(device().upload(tail, last_bytes),
+                {runtime::Access::tensor({state_->context, state_->buffer, last_bytes, offset() + whole})});
 }
 
 void Tensor::read(std::span<std::byte> bytes) const {

@@ -25,6 +25,15 @@ void write_words(Context& context, const Buffer& buffer, std::uint64_t offset,
   }
 }
 
+void write_padded(Context& context, const Buffer& buffer, std::uint64_t offset,
+                  std::span<const std::byte> bytes) {
+  const std::size_t whole = round_down(bytes.size(), 4);
+  std::array<std::byte, 4> last_word{};
+  std::ranges::copy(bytes.subspan(whole), last_word.begin());
+  write_words(context, buffer, offset, bytes.first(whole));
+  if (whole < bytes.size()) write_words(context, buffer, offset + whole, last_word);
+}
+
 void write_tensor(Context& context, const Buffer& buffer, const HostTensor& tensor) {
   if (tensor.remote) {
     if (context.batch.holds(buffer.last_batch)) context.batch.submit();
@@ -33,12 +42,7 @@ void write_tensor(Context& context, const Buffer& buffer, const HostTensor& tens
     context.batch.retire(tensor.spec.bytes());
     return;
   }
-  const std::span<const std::byte> bytes = tensor.data;
-  const std::size_t whole = round_down(bytes.size(), 4);
-  std::array<std::byte, 4> last_word{};
-  std::ranges::copy(bytes.subspan(whole), last_word.begin());
-  write_words(context, buffer, 0, bytes.first(whole));
-  if (whole < bytes.size()) write_words(context, buffer, whole, last_word);
+  write_padded(context, buffer, 0, tensor.data);
 }
 
 Tensor upload(const Device& device, const HostTensor& tensor) {

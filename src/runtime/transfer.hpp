@@ -33,6 +33,10 @@ std::uint64_t chunk_bytes(const Context& context);
 void write_words(Context& context, const Buffer& buffer, std::uint64_t offset,
                  std::span<const std::byte> bytes);
 
+/// As `write_words`, with zeros after the bytes to the end of their last word.
+void write_padded(Context& context, const Buffer& buffer, std::uint64_t offset,
+                  std::span<const std::byte> bytes);
+
 /// After every command so far, to the start of a buffer of its own.
 void write_tensor(Context& context, const Buffer& buffer, const HostTensor& tensor);
 /// Takes the mutex.

@@ -145,6 +145,22 @@ TEST_CASE("a loaded network holds no weight on the host") {
   CHECK(loaded->weights->size() == 1);
 }
 
+TEST_CASE("loading frees the weights that it has packed as it goes") {
+  constexpr int kLayers = 40;
+  constexpr std::uint64_t kBytes = 4 * 64 * 64 * 9;
+  Graph graph{.inputs = {{"t0", DType::float32}}, .outputs = {"t" + std::to_string(kLayers)}};
+  for (int i = 0; i < kLayers; ++i) {
+    const std::string number = std::to_string(i);
+    graph.constants.push_back(constant("w" + number, counting<float>(kBytes / 4, i), {64, 64, 3, 3}));
+    graph.nodes.push_back({"Conv", {"t" + number, "w" + number}, {"t" + std::to_string(i + 1)}});
+  }
+  const Device gpu;
+  const Model model(gpu, graph);
+  CHECK(runtime::statistics(gpu).compiled_pipelines > 0);
+  CHECK(runtime::statistics(gpu).peak_bytes <= (kLayers + 2) * kBytes);
+  CHECK(runtime::Access::context(gpu)->buffers.held_bytes() == kLayers * kBytes);
+}
+
 TEST_CASE("a reshape moves no data") {
   const Device gpu;
   const Tensor x = upload(gpu, counting(6), {2, 3});
