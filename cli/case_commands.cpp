@@ -9,6 +9,7 @@
 #include "harness/sweep.hpp"
 #include "harness/test.hpp"
 #include "ops/operator.hpp"
+#include "runtime/adapter.hpp"
 #include "runtime/tuning.hpp"
 #include "setup.hpp"
 
@@ -65,17 +66,22 @@ std::string worst_file(const Options& options) {
   return fmt::format("sweep-{}-{}.json", harness::sweep_name(options.sweep), options.seed);
 }
 
-/// The adapter's limits and tuning where they are wanted and there is one, and otherwise WebGPU's defaults.
-Limits explain_limits(const Options& options, kernels::Tuning& tuning, Console& console) {
+/// The adapter's limits, features and tuning where they are wanted and there is one, and otherwise WebGPU's
+/// defaults.
+void aim_at_device(const Options& options, kernels::Target& target, kernels::Tuning& tuning,
+                   Console& console) {
   const bool asked = !options.device.empty() || !options.tuning.empty();
   if (!asked && (options.as_json || options.default_limits || adapters().empty())) {
     if (!options.as_json) console.line("planned for WebGPU's default limits");
-    return held_limits(options, {});
+    target.limits = held_limits(options, {});
+    return;
   }
   const Device device = open_device(options, console, Purpose::running);
   if (!options.as_json) console.line("planned for " + harness::describe(device.info()));
   tuning = runtime::tuning_of(device);
-  return device.info().limits;
+  target.limits = device.info().limits;
+  // An exported plan needs no optional feature of the engine that runs it.
+  if (!options.as_json) target.features = runtime::features_of(device.info());
 }
 
 }  // namespace
@@ -154,7 +160,7 @@ Status explain(const Options& options, Console& console) {
   kernels::Target target{
       .prepared = !options.unprepared, .kernel = forced_kernel(options), .tuning = &tuning};
   const std::vector<cases::Case> all = load_cases(options, console);
-  target.limits = explain_limits(options, tuning, console);
+  aim_at_device(options, target, tuning, console);
 
   std::vector<harness::Explanation> explanations;
   for (const cases::Case& test : all) {

@@ -1,6 +1,10 @@
 find_package(Catch2 3 REQUIRED)
 include(Catch)
 
+# On small tensors nearly all of lavapipe's time is compiling, which these properties halve.
+# Prepared case files and models run without them.
+set(quick_compiling ENVIRONMENT GALLIVM_PERF=nopt ENVIRONMENT_MODIFICATION LP_NATIVE_VECTOR_WIDTH=set:128)
+
 # A test program from the sources in FOLDER, linked to the libraries that follow.
 function(wgops_tests folder)
   add_executable(${folder}_tests)
@@ -10,7 +14,7 @@ function(wgops_tests folder)
   # Tests spend their time in the library, and optimising them would double the first build.
   target_compile_options(${folder}_tests PRIVATE -O0)
   wgops_precompile(${folder}_tests planning_tests <fstream> <catch2/catch_test_macros.hpp>)
-  catch_discover_tests(${folder}_tests TEST_PREFIX "${folder}: " DISCOVERY_MODE PRE_TEST)
+  catch_discover_tests(${folder}_tests TEST_PREFIX "${folder}: " DISCOVERY_MODE PRE_TEST PROPERTIES ${quick_compiling})
 endfunction()
 
 wgops_tests(planning wgops)
@@ -30,9 +34,8 @@ if(TARGET wgops_cli)
   find_package(Python3 REQUIRED COMPONENTS Interpreter)
   add_test(NAME "onnx: the node tests pass on the device, but for the known differences"
     COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/onnx_node_tests.py" $<TARGET_FILE:wgops_cli>)
-  # Its tensors are tiny, so lavapipe would optimise for longer than it runs.
   set_tests_properties("onnx: the node tests pass on the device, but for the known differences"
-    PROPERTIES ENVIRONMENT GALLIVM_PERF=nopt)
+    PROPERTIES ${quick_compiling})
 endif()
 
 wgops_tests(runtime wgops Threads::Threads)
@@ -48,6 +51,9 @@ if(WGOPS_BUILD_CLI)
   # The project's own cases, with the flags that follow.
   function(wgops_case_run name)
     add_test(NAME "case files: ${name}" COMMAND wgops_cli test "${PROJECT_SOURCE_DIR}/cases/test" ${ARGN})
+    if("--unprepared" IN_LIST ARGN)
+      set_tests_properties("case files: ${name}" PROPERTIES ${quick_compiling})
+    endif()
   endfunction()
   set(WGOPS_TINY_BINDING 1024 CACHE STRING "A binding limit for the tests; a smaller one takes longer")
   wgops_case_run("prepared")
@@ -58,6 +64,8 @@ if(WGOPS_BUILD_CLI)
            COMMAND wgops_cli test "${PROJECT_SOURCE_DIR}/cases/models")
   # These force their variants, which a tiny binding would rule out.
   add_test(NAME "case files: every variant" COMMAND wgops_cli test "${PROJECT_SOURCE_DIR}/cases/variants")
+  add_test(NAME "case files: rearranging, in several bindings"
+           COMMAND wgops_cli test "${PROJECT_SOURCE_DIR}/cases/variants/rearranging.json" --max-binding 65536 --offset 4 --unprepared)
 endif()
 
 add_executable(operator_reference ../tools/operator_reference.cpp)
@@ -65,5 +73,8 @@ target_link_libraries(operator_reference PRIVATE wgops wgops_internal)
 target_compile_options(operator_reference PRIVATE -O0)
 add_test(NAME "docs: operators.md is current (its first line says how to renew it)"
   COMMAND sh -c [["$0" | diff "$1" -]] $<TARGET_FILE:operator_reference> "${PROJECT_SOURCE_DIR}/docs/operators.md")
+
+add_executable(bench_generator ../tools/bench_generator.cpp)
+target_link_libraries(bench_generator PRIVATE wgops wgops_onnx)
 
 add_subdirectory(fuzz)
