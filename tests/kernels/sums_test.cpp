@@ -245,7 +245,11 @@ TEST_CASE("a few long rows each take one large workgroup") {
     const Limits& limits = gpu.info().limits;
     CHECK((ops::make_plan(test.request, {.limits = limits}).dispatches.size() == 1) ==
           (limits.max_workgroup_size >= 1024));
-    for (const bool prepared : {false, true}) CHECK(run_placed(gpu, test, {.prepared = prepared}) == "");
+    for (const bool prepared : {false, true}) {
+      const std::string fault = run_placed(gpu, test, {.prepared = prepared});
+      CAPTURE(fault);
+      CHECK(fault.empty());
+    }
   }
 }
 
@@ -275,8 +279,9 @@ TEST_CASE("an attention with one query goes through its keys as through a cache"
       cases::Case test = cases::make_case(
           "one_query", {.op = "Attention", .inputs = {{dtype, {2, 6, 1, 40}}, cache, cache}});
       test.kernel = {"attention_decode"};
-      CAPTURE(dtype, keys);
-      CHECK(run_placed(gpu, test, {.prepared = keys == 77}) == "");
+      const std::string fault = run_placed(gpu, test, {.prepared = keys == 77});
+      CAPTURE(dtype, keys, fault);
+      CHECK(fault.empty());
     }
   }
 }

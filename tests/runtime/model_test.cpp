@@ -147,7 +147,7 @@ TEST_CASE("a loaded network holds no weight on the host") {
 
 TEST_CASE("loading frees the weights that it has packed as it goes") {
   constexpr int kLayers = 40;
-  constexpr std::uint64_t kBytes = 4 * 64 * 64 * 9;
+  constexpr std::uint64_t kBytes = sizeof(float) * 64 * 64 * 9;
   Graph graph{.inputs = {{"t0", DType::float32}}, .outputs = {"t" + std::to_string(kLayers)}};
   for (int i = 0; i < kLayers; ++i) {
     const std::string number = std::to_string(i);

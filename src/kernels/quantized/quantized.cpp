@@ -39,7 +39,7 @@ std::int64_t default_team(std::int64_t pieces, std::int64_t columns) {
 
 /// Every workgroup stages the whole row, so a longer one is shared among more invocations.
 std::int64_t default_threads(std::int64_t pieces) {
-  return std::clamp<std::int64_t>(std::bit_ceil<std::uint64_t>(4 * pieces), 128, 512);
+  return static_cast<std::int64_t>(std::bit_ceil(std::clamp<std::uint64_t>(4 * pieces, 128, 512)));
 }
 
 bool stores_fours(const QuantizedProduct& product, const Epilogue& epilogue) {

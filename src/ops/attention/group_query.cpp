@@ -228,7 +228,7 @@ std::optional<Values> decode(const Call& call, const GroupQuery& own) {
   lowering.store(parts[2], *keys);
   lowering.store(parts[3], *values);
   const kernels::Decoding problem{*token,
-                                  *position,
+                                  position,
                                   *keys,
                                   *values,
                                   own.batch,
