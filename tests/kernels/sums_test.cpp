@@ -286,6 +286,36 @@ TEST_CASE("an attention with one query goes through its keys as through a cache"
   }
 }
 
+TEST_CASE("an infinite value in the last row of a cache gives infinity") {
+  const Device gpu;
+  for (const DType dtype : {DType::float32, DType::float16}) {
+    const TensorSpec query{dtype, {1, 1, 1, 8}};
+    const TensorSpec cache{dtype, {1, 1, 3, 8}};
+    cases::Case test = cases::make_case("infinite", {.op = "Attention", .inputs = {query, cache, cache}});
+    test.kernel = {"attention_decode"};
+    HostTensor values(cache);
+    HostTensor expected(query);
+    values.set_bits(2 * 8 + 5, encode(dtype, HUGE_VAL));
+    expected.set_bits(5, encode(dtype, HUGE_VAL));
+    const std::string fault =
+        run_placed(gpu, test, {HostTensor(query), HostTensor(cache), values}, expected, {});
+    CAPTURE(dtype, fault);
+    CHECK(fault.empty());
+  }
+}
+
+TEST_CASE("an attention with one query is spelled out if the caller asks for that") {
+  const TensorSpec cache{DType::float32, {1, 2, 77, 40}};
+  const Request request{.op = "Attention", .inputs = {{DType::float32, {1, 2, 1, 40}}, cache, cache}};
+  const auto decodes = [&](const KernelChoice& kernel) {
+    return std::ranges::count(ops::make_plan(request, {.kernel = kernel}).stages, "attention_decode",
+                              &kernels::Stage::variant) > 0;
+  };
+  CHECK(decodes({}));
+  CHECK(!decodes({"matmul_tiled"}));
+  CHECK(!decodes({.tunables = {{"FUSE", 0}}}));
+}
+
 TEST_CASE("random attentions over a cache agree with the reference") {
   check_named({"GroupQueryAttention"}, {"attention_decode"});
 }

@@ -9,7 +9,6 @@
 namespace wgops::kernels {
 namespace {
 
-constexpr std::string_view kDecodeVariant = "attention_decode";
 constexpr std::int64_t kDecodeThreads = 256;
 constexpr std::int64_t kMostDecodedSize = 512;
 /// Up to so many elements of keys, one workgroup is through them sooner than a second dispatch could merge

@@ -7,6 +7,8 @@
 
 namespace wgops::kernels {
 
+inline constexpr std::string_view kDecodeVariant = "attention_decode";
+
 /// One query for each head attends to a cache. With a `position`, a new key and value join the cache first,
 /// and how full it is, is a number on the GPU.
 struct Decoding {

@@ -114,7 +114,16 @@ fn score(four: u32, count: u32) {
   raise(four % FOURS / {{ quads }}u, max(max(seen.x, seen.y), max(seen.z, seen.w)));
 }
 
-fn add_values(team: u32) {
+// A repeated row has no weight, but an infinity in it would still give NaN.
+fn values_of(raw: Raw, is_repeated: bool) -> Eight {
+  let kept = vec4u(select(~0u, 0u, is_repeated));
+  return eight_of({% if format == "float32" %}Raw(raw[0] & kept, raw[1] & kept){% else %}raw & kept{% endif %});
+}
+
+fn add_values(team: u32, count: u32) {
+{% for k in range(4 * quads) %}
+  let values{{ k }} = values_of(loaded_values[{{ k }}], {{ k }}u * TEAMS + team >= count);
+{% endfor %}
 {% for h in range(heads) %}
   let most{{ h }} = greatest({{ h }}u);
   let ratio{{ h }} = share(shifts[{{ h }}], most{{ h }});
@@ -126,7 +135,7 @@ fn add_values(team: u32) {
     {% for k in range(4) %}
   let weight{{ h }}_{{ 4 * q + k }} = share(scores{{ h }}_{{ q }}[{{ k }}], most{{ h }});
   totals[{{ h }}] += weight{{ h }}_{{ 4 * q + k }};
-  sums[{{ h }}] += weight{{ h }}_{{ 4 * q + k }} * eight_of(loaded_values[{{ 4 * q + k }}]);
+  sums[{{ h }}] += weight{{ h }}_{{ 4 * q + k }} * values{{ 4 * q + k }};
     {% endfor %}
   {% endfor %}
 {% endfor %}
@@ -230,7 +239,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
     if thread + {{ t }}u * WORKGROUP_SIZE < TEAMS * FOURS { score(thread + {{ t }}u * WORKGROUP_SIZE, end - first); }
 {% endfor %}
     workgroupBarrier();
-    if thread < TEAMS * TEAM { add_values(thread / TEAM); }
+    if thread < TEAMS * TEAM { add_values(thread / TEAM, end - first); }
     if first + TILE < end { load_values(first + TILE, end - 1u, thread); }
   }
 {% for h in range(heads) %}

@@ -83,7 +83,7 @@ fn b_stage(thread: u32, base: u32) {
 
 fn end_run() {
 {% for s in range(4 * sum_count) %}
-  sums[{{ quotient(s, 4) }}][{{ s % 4 }}] += f32(partial[{{ s }}].x + partial[{{ s }}].y);
+  sums[{{ quotient(s, 4) }}][{{ s % 4 }}] += f32(partial[{{ s }}].x) + f32(partial[{{ s }}].y);
   partial[{{ s }}] = vec2h();
 {% endfor %}
 }

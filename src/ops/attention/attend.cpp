@@ -121,6 +121,8 @@ std::optional<Value> attend_to_cache(Lowering& lowering, const Attention& attent
   const AttentionShape& shape = attention.shape;
   const TensorSpec result = shape.outputs(attention.q.spec.dtype, false)[0];
   const DType dtype = attention.k.spec.dtype;
+  const std::string_view asked = planner.asked_variant();
+  if (planner.tunable("FUSE", 1) == 0 || (!asked.empty() && asked != kernels::kDecodeVariant)) return {};
   if (shape.queries > 1 || attention.wanted || attention.added || attention.seen ||
       (attention.causal && shape.past + 1 < shape.keys) || shape.size != shape.value_size ||
       shape.size % 8 != 0 || attention.v.spec.dtype != dtype || !can_decode(planner, shape.size) ||
