@@ -18,8 +18,8 @@ import onnx
 import onnxruntime as ort
 import onnxruntime_ep_webgpu as webgpu
 
-RUNS = 30
-SECONDS = 3
+RUNS = 200
+SECONDS = 0.7
 
 
 def tensors(folder: Path, kind: str, declared: Any) -> dict[str, Any]:
@@ -31,8 +31,19 @@ def tensors(folder: Path, kind: str, declared: Any) -> dict[str, Any]:
     }
 
 
+def shared_caches(graph: Any) -> dict[str, str]:
+    """The past of each present. A generator gives one tensor for both."""
+    return {
+        present: past
+        for node in graph.node
+        if node.op_type == "GroupQueryAttention"
+        for present, past in zip(node.output[1:3], node.input[3:5], strict=True)
+    }
+
+
 def open_session(folder: Path, graph: Any, inputs: dict[str, Any], capture: bool) -> Any:
     options = ort.SessionOptions()
+    options.log_severity_level = 3
     # Fixed shapes let it fold the arithmetic on them, which would run on the CPU.
     for declared in graph.input:
         shape = inputs[declared.name].shape if declared.name in inputs else ()
@@ -52,22 +63,36 @@ def open_session(folder: Path, graph: Any, inputs: dict[str, Any], capture: bool
 def measure(folder: Path, capture: bool) -> dict[str, Any]:
     graph = onnx.load(folder / "model.onnx", load_external_data=False).graph
     inputs, expected = tensors(folder, "input", graph.input), tensors(folder, "output", graph.output)
+    caches = shared_caches(graph)
+    for present, past in caches.items():
+        whole = np.zeros_like(expected[present])
+        whole[:, :, : inputs[past].shape[2]] = inputs[past]
+        inputs[past] = whole
     start = time.perf_counter()
     session = open_session(folder, graph, inputs, capture)
+    operands = session.get_inputs() + session.get_outputs()
+    memories = session.get_input_memory_infos() + session.get_output_memory_infos()
+    # Where its CPU nodes want them, which spares it a copy.
+    on_host = {o.name for o, memory in zip(operands, memories, strict=True) if memory.name == "Cpu"}
 
-    def upload(array: Any) -> Any:
+    def upload(array: Any, name: str = "") -> Any:
+        if name in on_host and not capture:
+            return ort.OrtValue.ortvalue_from_numpy(array.copy())
         value = session.create_ortvalue_from_shape_and_type(array.shape, array.dtype.type, "webgpu")
         ort.copy_tensors([ort.OrtValue.ortvalue_from_numpy(array.copy())], [value])
         return value
 
     def download(value: Any, like: Any) -> Any:
-        host = ort.OrtValue.ortvalue_from_numpy(np.empty_like(like))
-        ort.copy_tensors([value], [host])
-        return host.numpy()
+        array = np.empty_like(like)
+        ort.copy_tensors([value], [ort.OrtValue.ortvalue_from_numpy(array)])
+        return array
 
     binding = session.io_binding()
-    given = {name: upload(array) for name, array in inputs.items()}
-    results = {name: upload(np.zeros_like(array)) for name, array in expected.items()}
+    given = {name: upload(array, name) for name, array in inputs.items()}
+    results = {
+        name: given[caches[name]] if name in caches else upload(np.zeros_like(array), name)
+        for name, array in expected.items()
+    }
     for name, value in given.items():
         binding.bind_ortvalue_input(name, value)
     for name, value in results.items():
@@ -87,7 +112,7 @@ def measure(folder: Path, capture: bool) -> dict[str, Any]:
     return {
         "case": folder.name,
         "capture": capture,
-        "wall_us": 1e6 * statistics.median(np.diff(ends)[2:]),
+        "wall_us": 1e6 * statistics.median(np.diff(ends)[len(ends) // 3 :]),
         "first_s": ends[1] - start,
         "error": max(errors),
     }
