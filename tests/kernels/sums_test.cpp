@@ -253,6 +253,19 @@ TEST_CASE("a few long rows each take one large workgroup") {
   }
 }
 
+TEST_CASE("long rows are split if their narrow results would leave too few workgroups") {
+  const auto dispatches = [](DType dtype) {
+    const Request request{
+        .op = "ReduceSum", .inputs = {{dtype, {120, 300001}}}, .attributes = {{"axes", Ints{1}}}};
+    Limits limits;
+    limits.max_workgroup_size = 1024;
+    limits.max_binding_bytes = 1 << 30;
+    return ops::make_plan(request, {.limits = limits}).dispatches.size();
+  };
+  CHECK(dispatches(DType::float32) == 1);
+  CHECK(dispatches(DType::float16) == 2);
+}
+
 TEST_CASE("random normalizations agree with the reference") {
   check_family([](std::string_view op) {
     return op.ends_with("Softmax") || op.ends_with("Normalization") || op == "LRN";

@@ -109,6 +109,11 @@ void declare_fold(DispatchBuilder& builder, const ReducePass& pass, Expression i
                {"input", declare_function(builder, "load", input, chunks)}});
 }
 
+/// The rows whose results share a word go to one workgroup.
+std::int64_t results_in_word(const Epilogue& epilogue) {
+  return std::max<std::int64_t>(4 / epilogue.output.element_bytes(), 1);
+}
+
 /// The part of reduce/rows.wgsl that does not depend on what it stores. Returns the rows of a workgroup.
 std::int64_t declare_rows(DispatchBuilder& builder, const ReducePass& pass, std::int64_t segment,
                           std::int64_t least_rows) {
@@ -146,9 +151,9 @@ bool runs_along_rows(const Reduction& reduction) {
   return run > kShortRunBytes;
 }
 
-bool wide_rows_pay(const Planner& planner, const ReducePass& pass) {
+bool wide_rows_pay(const Planner& planner, const ReducePass& pass, const Epilogue& epilogue) {
   const std::int64_t loads = ceil_div(pass.length(), kWideThreads * reduce_lanes(pass.input));
-  const std::int64_t invocations = pass.rows() * kWideThreads;
+  const std::int64_t invocations = ceil_div(pass.rows(), results_in_word(epilogue)) * kWideThreads;
   const bool one_wave = 4 * invocations >= 3 * kBusyInvocations && invocations <= 2 * kBusyInvocations;
   return planner.limits().max_workgroup_size >= kWideThreads && planner.tunable("SPLITS", 1) == 1 &&
          segment_length(planner, pass, true) < pass.length() &&
@@ -171,7 +176,7 @@ std::int64_t segment_length(const Planner& planner, const ReducePass& pass, bool
 
 void dispatch_rows(Planner& planner, const ReducePass& pass, std::int64_t segment, const Epilogue& epilogue) {
   DispatchBuilder builder(planner, "reduce/rows.wgsl", epilogue.output.slot, planner.bakes());
-  const std::int64_t lanes = std::max<std::int64_t>(4 / epilogue.output.element_bytes(), 1);
+  const std::int64_t lanes = results_in_word(epilogue);
   const std::int64_t rows = declare_rows(builder, pass, segment, lanes);
   builder.parameter("output", declare_epilogue(builder, epilogue, pass.result_dtype(), {lanes}, 16));
   builder.set({{"normalizes", false}});

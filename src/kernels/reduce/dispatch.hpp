@@ -24,7 +24,7 @@ std::int64_t reduce_lanes(const Expression& input);
 bool runs_along_rows(const Reduction& reduction);
 
 /// Whether the largest workgroups, one to a row, are done sooner than split rows and a second dispatch.
-bool wide_rows_pay(const Planner& planner, const ReducePass& pass);
+bool wide_rows_pay(const Planner& planner, const ReducePass& pass, const Epilogue& epilogue);
 /// The elements of a row that one team folds: fewer than all if the rows are too few to fill the GPU.
 std::int64_t segment_length(const Planner& planner, const ReducePass& pass, bool by_rows);
 

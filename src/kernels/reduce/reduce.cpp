@@ -49,7 +49,7 @@ class Cutter {
 
  private:
   void emit_segments(const ReducePass& pass, const Epilogue& epilogue) const {
-    if (by_rows_ && wide_rows_pay(planner_, pass)) {
+    if (by_rows_ && wide_rows_pay(planner_, pass, epilogue)) {
       ReducePass wide = pass;
       wide.wide = true;
       return dispatch_rows(planner_, wide, pass.length(), epilogue);
