@@ -95,7 +95,9 @@ def measure(name: str) -> float:
     for layout in (torch.contiguous_format, torch.channels_last):
         picture = x.to(memory_format=layout)
         # Freezing folds the batch norms, as an export does.
-        frozen = torch.jit.freeze(torch.jit.trace(network.to(memory_format=layout), picture, check_trace=False))
+        frozen = torch.jit.freeze(
+            torch.jit.trace(network.to(memory_format=layout), picture, check_trace=False)
+        )
         with torch.jit.optimized_execution(False):
             times.append(replay_us(frozen, picture))
     return min(times)
