@@ -61,14 +61,15 @@ fn merge(a: State, b: State) -> State {
 fn take(state: State, x: Element, position: u32) -> State {
   return merge(state, {% if merges %}bitcast<vec2f>(x){% else %}vec2f(bitcast<f32>(x), 1.0){% endif %});
 }
+// Only a NaN makes the sum infinite: some drivers give that for its exponential.
 fn result(state: State) -> Result {
   {% if partial %}
   return bitcast<vec2u>(state);
   {% else if fold == "softmax" %}
-  let defined = is_finite(state.x) & (state.y > 0.0);
+  let defined = is_finite(state.x) & is_finite(state.y) & (state.y > 0.0);
   return bitcast<vec2u>(vec2f(state.x, select(not_a_number(), 1.0 / state.y, defined)));
   {% else %}
-  return bitcast<vec2u>(vec2f(state.x, log_f32(state.y)));
+  return bitcast<vec2u>(vec2f(state.x, select(not_a_number(), log_f32(state.y), is_finite(state.y))));
   {% endif %}
 }
 fn normalized(x: f32, by: vec2f) -> f32 {
