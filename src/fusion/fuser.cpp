@@ -248,7 +248,7 @@ bool Fuser::uncross(Expression& expression, const Leaf* spared) {
 void Fuser::describe_stage(Trace trace, std::int64_t bytes) {
   kernels::Stage& stage = planner_.stage();
   stage.nodes = traces_.take(trace);
-  if (stage.nodes.empty()) stage.nodes = {node_};
+  if (stage.nodes.empty() && node_) stage.nodes = {*node_};
   stage.bytes = bytes;
 }
 

@@ -23,6 +23,7 @@ class Fuser final : public Lowering {
   /// For `kernels::Stage::nodes`: the node that is about to be lowered, and then each of its results.
   void begin_node(std::size_t node) { node_ = node; }
   void end_node(Value& result) { result.trace = traces_.add(node_, result.trace); }
+  void end_nodes() { node_.reset(); }
 
   Value materialize(const Value& value) override;
   Value keep(const Value& value) override;
@@ -59,7 +60,7 @@ class Fuser final : public Lowering {
   std::map<std::uint32_t, Waiting> waiting_;  ///< by temporary
   /// What `materialize` has stored and where, by a hash of the expression.
   std::unordered_multimap<std::size_t, std::pair<kernels::Expression, kernels::View>> stored_;
-  std::size_t node_ = 0;
+  std::optional<std::size_t> node_ = 0;
 };
 
 }  // namespace wgops::fusion

@@ -14,7 +14,7 @@ using Trace = std::size_t;
 /// Sets of nodes that share their parts, so that a long chain costs no more than its length.
 class Traces {
  public:
-  Trace add(std::size_t node, Trace earlier) { return push({node, earlier}); }
+  Trace add(std::optional<std::size_t> node, Trace earlier) { return push({node, earlier}); }
   Trace join(Trace a, Trace b) { return a == b || a == 0 || b == 0 ? std::max(a, b) : push({{}, a, b}); }
 
   /// The nodes, in order, but for those that an earlier call has given.

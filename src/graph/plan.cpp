@@ -56,7 +56,7 @@ class GraphLowering {
       with_context(node.label, [&] { lower(node, *resolved_.requests[i]); });
     }
     // What is left is an input or a constant as it is.
-    fuser_.begin_node(network_.nodes.size());
+    fuser_.end_nodes();
     while (!outputs_.empty()) store_outputs({outputs_.begin()->first});
   }
 

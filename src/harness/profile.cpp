@@ -13,10 +13,10 @@ constexpr std::size_t kMaxNodesShown = 4;
 }  // namespace
 
 std::vector<std::string> node_labels(const graph::Network& network, const std::vector<std::size_t>& nodes) {
+  if (nodes.empty()) return {"a copy to an output"};
   std::vector<std::string> labels;
   labels.reserve(nodes.size());
-  for (const std::size_t node : nodes)
-    labels.push_back(node < network.nodes.size() ? network.nodes[node].label : "a copy to an output");
+  for (const std::size_t node : nodes) labels.push_back(network.nodes[node].label);
   return labels;
 }
 

@@ -90,12 +90,13 @@ Subject one_kind(const Bed& bed, const kernels::Plan& plan, const kernels::Stage
     runtime::set_tuning(bed.device, {{kind, kernel}});
     return bed.prepare(bed.fixed);
   };
-  subject.time = [&bed, nodes, prepare = subject.prepare](const KernelChoice& kernel) {
+  subject.time = [&bed, nodes, kind = slowest.kind, prepare = subject.prepare](const KernelChoice& kernel) {
     const Prepared call = prepare(kernel);
     Timing total;
     for (const DispatchTime& row : profile(call, nullptr, bed.timer)) {
-      const std::vector<std::size_t>& own = runtime::plan_of(call).stages[row.stage].nodes;
-      if (std::ranges::any_of(own, [&](std::size_t node) { return nodes.contains(node); }))
+      const kernels::Stage& stage = runtime::plan_of(call).stages[row.stage];
+      if (stage.kind == kind ||
+          std::ranges::any_of(stage.nodes, [&](std::size_t node) { return nodes.contains(node); }))
         total.microseconds += row.microseconds;
     }
     return total;

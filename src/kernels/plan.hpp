@@ -101,7 +101,7 @@ struct Stage {
   std::string reason = {};                   ///< why that variant, for `explain`
   std::string kind = {};                     ///< the class of problems that share a tuning
   std::vector<std::string> applicable = {};  ///< every variant that could be forced here
-  std::vector<std::size_t> nodes = {};       ///< of the graph, that it computes
+  std::vector<std::size_t> nodes = {};       ///< that it computes; none if it copies an input to an output
   std::uint64_t bytes = 0;                   ///< read and written
   std::uint64_t flops = 0;  ///< two for each multiply-add of a product; 0 if memory bounds it
 };

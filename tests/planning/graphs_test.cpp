@@ -46,6 +46,12 @@ TEST_CASE("a kernel names the Conv that a BatchNormalization was folded into") {
   CHECK(kernels_of(graph, {2, 8, 20, 20}).at(0).at(0) == "Conv 'a'");
 }
 
+TEST_CASE("a copy of an input to an output names no node") {
+  const Graph graph{
+      .inputs = {{"x", DType::float32}}, .nodes = {{"Neg", {"x"}, {"y"}}}, .outputs = {"y", "x"}};
+  CHECK(kernels_of(graph, {64}) == std::vector<std::vector<std::string>>{{"Neg 'y'"}, {}});
+}
+
 TEST_CASE("a kernel names every product that was joined into it") {
   const Graph graph{
       .inputs = {{"x", DType::float32}},

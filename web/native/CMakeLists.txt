@@ -15,6 +15,8 @@ add_library(wgops_internal INTERFACE)
 target_include_directories(wgops_internal INTERFACE "${wgops_root}/include" "${src}" "${PROJECT_BINARY_DIR}/generated")
 target_compile_options(wgops_internal INTERFACE -Oz -fwasm-exceptions "-idirafter${WGOPS_ENV}/include"
   -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${WGOPS_WERROR}>:-Werror>)
+# No sanitizer runs here, and an index past the end would otherwise read on in silence.
+target_compile_definitions(wgops_internal INTERFACE _LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_FAST)
 target_link_options(wgops_internal INTERFACE -Oz -fwasm-exceptions -Wno-version-check --no-entry -sSTANDALONE_WASM
   -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sSTACK_SIZE=1MB)
 
