@@ -22,6 +22,8 @@ target_link_options(wgops_internal INTERFACE -Oz -fwasm-exceptions -Wno-version-
 
 add_library(planning STATIC generated/shaders.inc)
 wgops_sources(planning ${src}/core ${src}/kernels ${src}/fusion ${src}/ops ${src}/graph ${src}/passes)
+# Most of the time to compile a folder would go to these headers.
+target_precompile_headers(planning PRIVATE ${src}/core/fail.hpp ${src}/graph/network.hpp ${src}/ops/common.hpp)
 
 add_library(bridge OBJECT bridge.cpp)
 target_link_libraries(bridge PUBLIC wgops_internal planning)
@@ -46,6 +48,10 @@ target_link_libraries(runtime PRIVATE bridge wgops_onnx_proto)
 add_executable(cases cases.cpp ${src}/harness/sample.cpp)
 wgops_sources(cases ${src}/cases ${src}/reference)
 target_link_libraries(cases PRIVATE bridge)
+
+foreach(target bridge runtime cases)
+  target_precompile_headers(${target} REUSE_FROM planning)
+endforeach()
 
 # The licences of what the modules carry, which build.js puts in the package.
 set(dependency_prefix "${WGOPS_ENV}")
