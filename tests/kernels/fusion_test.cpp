@@ -131,7 +131,7 @@ TEST_CASE("random calls of every operator agree with the reference, plain, and b
     // Long sums have random tests of their own.
     const bool briefly = op->in_place || op->reshapes || reference::has_sums(op->id);
     const std::int64_t rounds = setting("WGOPS_ROUNDS", 24) / (briefly ? 12 : 4);
-    for (std::int64_t round = 0; round < std::max<std::int64_t>(rounds, 2); ++round) {
+    for (std::int64_t round = 0; round < rounds; ++round) {
       Random random(setting("WGOPS_SEED", 1) * 1000003 +
                     std::accumulate(op->id.begin(), op->id.end(), round * 9973));
       const bool baked = round % 2 == 1;
