@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import json
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -128,9 +128,8 @@ class Model:
         **more: TensorLike,
     ) -> dict[str, Tensor]:
         """As `run`, but writes those outputs into your Tensors. Give them all, and nothing is copied."""
+        check_outputs(self, outputs)
         for name, tensor in outputs.items():
-            if name not in self.outputs:
-                raise ValueError(f"the model has no output {name!r}; it has {', '.join(self.outputs)}")
             if not isinstance(tensor, Tensor):
                 raise TypeError(f"output {name!r} is no Tensor: make one with wgops.asarray")
         whole = [outputs[name] for name in self.outputs] if len(outputs) == len(set(self.outputs)) else []
@@ -180,3 +179,9 @@ class Model:
 def _key(tensors: Mapping[str, _core.Tensor], host_values: Mapping[str, Any]) -> object:
     shapes = frozenset((name, *tensor.shape) for name, tensor in tensors.items())
     return shapes, repr(sorted(host_values.items()))
+
+
+def check_outputs(model: Model, names: Iterable[str]) -> None:
+    known = model.outputs
+    for name in set(names).difference(known):
+        raise ValueError(f"the model has no output {name!r}; it has {', '.join(known)}")

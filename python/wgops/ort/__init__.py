@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from wgops import Model, Tensor, ValueInfo, __version__, asarray
+from wgops._model import check_outputs
 from wgops._onnx import OnnxSource
 from wgops._tensor import copy_into
 
@@ -301,7 +302,8 @@ class InferenceSession:
         input_dict_ort_values: Mapping[str, ArrayLike | OrtValue],
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
-        names = self._known(output_names or self._model.outputs)
+        names = output_names or self._model.outputs
+        check_outputs(self._model, names)
         results = self._model.run(_unwrapped(input_dict_ort_values))
         return [OrtValue(results[name]) for name in names]
 
@@ -309,7 +311,8 @@ class InferenceSession:
         return IOBinding(self)
 
     def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
-        bound = {name: iobinding._outputs[name] for name in self._known(list(iobinding._outputs))}
+        bound = iobinding._outputs
+        check_outputs(self._model, bound)
         on_gpu = {
             name: out._data
             for name, out in bound.items()
@@ -323,12 +326,6 @@ class InferenceSession:
             elif name not in on_gpu:
                 output._fill(results[name], f"output {name!r}")
             iobinding._results.append(output)
-
-    def _known(self, names: Sequence[str]) -> Sequence[str]:
-        known = self._model.outputs
-        for name in set(names).difference(known):
-            raise ValueError(f"the model has no output {name!r}; it has {', '.join(known)}")
-        return names
 
 
 def _unwrapped(feed: Mapping[str, ArrayLike | OrtValue]) -> dict[str, Tensor | ArrayLike]:
