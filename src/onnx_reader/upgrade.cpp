@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <limits>
+#include <ranges>
 
 #include "core/attributes.hpp"
 #include "core/dtype.hpp"
@@ -117,8 +118,26 @@ void per_activation_statistics(Rewrite& old) {
   old.node = {"ai.onnx.Add", {scaled, old.input(2)}, old.node.outputs, {}, old.node.name};
 }
 
-void outputs_mean_training(Rewrite& old) {
-  if (old.node.outputs.size() > 1) fail<Unsupported>("its further outputs are for training");
+/// Further outputs mean that the batch's own statistics normalise it, which is how NFNet and BiT standardise
+/// their weights in inference. Those outputs are for training, so a model that reads one is refused.
+void statistics_of_batch(Rewrite& old) {
+  if (old.node.outputs.size() == 1 && get_int(old.node.attributes, "training_mode").value_or(0) == 0) return;
+  if (old.node.inputs.size() != 5) fail("has {} inputs, but takes 5", old.node.inputs.size());
+  for (const std::string& name : old.node.outputs | std::views::drop(1)) {
+    if (!name.empty())
+      old.after.push_back({old.node.op, old.node.inputs, {name}, {{"training_mode", 1}}, old.node.name});
+  }
+  const std::string x =
+      old.add("Reshape", {old.add("Cast", {old.input(0)}, {{"to", "float32"}})}, {{"shape", Ints{0, 0, -1}}});
+  const auto mean_of = [&](const std::string& tensor) {
+    return old.add("ReduceMean", {tensor}, {{"axes", Ints{0, 2}}, {"keepdims", 0}});
+  };
+  old.node.inputs[3] = mean_of(x);
+  const std::string deviation =
+      old.add("Sub", {x, old.add("Reshape", {old.input(3)}, {{"shape", Ints{-1, 1}}})});
+  old.node.inputs[4] = mean_of(old.add("Mul", {deviation, deviation}));
+  old.node.outputs.resize(1);
+  old.node.attributes.erase("training_mode");
 }
 
 void mask_of_input_type(Rewrite& old) {
@@ -208,7 +227,7 @@ const std::vector<Upgrade>& upgrades() {
        broadcast_from_axis},
       {{"AveragePool", "Conv", "ConvTranspose", "LpPool", "MaxPool"}, kAlways, drop_empty_auto_pad},
       {{"BatchNormalization"}, 9, per_activation_statistics},
-      {{"BatchNormalization"}, 14, outputs_mean_training},
+      {{"BatchNormalization"}, kAlways, statistics_of_batch},
       {{"Cast"}, 6, cast_to_word},
       {{"Concat"}, 4, [](Rewrite& old) { old.node.attributes.emplace("axis", 1); }},
       {{"ConstantOfShape"}, kAlways, value_as_number},

@@ -2,6 +2,7 @@
 
 #include <wgops/model.hpp>
 
+#include <map>
 #include <set>
 
 #include "cases/expected.hpp"
@@ -153,6 +154,20 @@ TEST_CASE("Older opsets normalise as they did") {
                {1, 2, 2}, {5, 5, 5, 5}) == Values{9, 8, 11, 8});
   CHECK(run_on(6, head + "{ t, mask = Dropout<is_test = 1, ratio = 0.5>(a) b = Add(t, mask) }", {1, 2, 2},
                {1, 2, 3, 4}) == Values{2, 3, 4, 5});
+}
+
+TEST_CASE("A BatchNormalization may use its batch's statistics, but not give running ones") {
+  const std::string head =
+      "(float[2, 2, 1] a) => (float[2, 2, 1] b) <float[2] s = {2, 3}, float[2] t = {10, 20}> ";
+  for (const auto& [opset, node] : std::map<int, std::string>{
+           {9, "y, m, v, n, w = BatchNormalization<epsilon = 0.0>(a, s, t, t, s)"},
+           {15, "y, m, v = BatchNormalization<epsilon = 0.0, training_mode = 1>(a, s, t, t, s)"}}) {
+    CHECK(run_on(opset, head + "{ " + node + " b = Identity(y) }", {2, 2, 1}, {1, 9, 5, 1}) ==
+          Values{8, 23, 12, 17});
+    check_refused<Error>(
+        [&] { run_on(opset, head + "{ " + node + " b = Add(y, m) }", {2, 2, 1}, {1, 9, 5, 1}); },
+        {"BatchNormalization", "only infers"});
+  }
 }
 
 TEST_CASE("The highest import of a domain counts, and a newer opset is a notice") {
