@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/needed.hpp"
 #include "core/shape.hpp"
+#include "generation/branches.hpp"
 #include "generation/node_list.hpp"
 #include "graph/plan.hpp"
 #include "ops/host_operand.hpp"
@@ -34,7 +35,7 @@ ConstantSpecs constant_specs(const Graph& graph) {
 
 /// The rows of the shortest table that is indexed by position.
 std::int64_t most_positions(const Graph& graph) {
-  const ConstantSpecs constants = constant_specs(graph);
+  ConstantSpecs constants = constant_specs(graph);
   std::int64_t most = kMostCapacity;
   NameSet positions{"position_ids"};
   for (const Graph::Node& node : graph.nodes) {
@@ -46,6 +47,9 @@ std::int64_t most_positions(const Graph& graph) {
       if (table != constants.end() && table->second.shape.size() == 2)
         most = std::min(most, table->second.shape[0]);
     };
+    if (is_one_of(node, {"Identity"}) && !node.inputs.empty() && constants.contains(node.inputs[0])) {
+      for (const std::string& name : node.outputs) constants.emplace(name, constants.at(node.inputs[0]));
+    }
     if (is_one_of(node, {"GroupQueryAttention"})) note_table(7);
     if (is_one_of(node, {"RotaryEmbedding", "com.microsoft.RotaryEmbedding"}) &&
         (is_position(1) || is_position(3)))
@@ -98,6 +102,12 @@ ops::Specs probe(const Decoder& decoder) {
     if (large) weights.emplace_back(constant.name, constant.spec);
   }
   graph::Network network(std::move(outline));
+  for (const graph::Node& node : network.nodes) {
+    if (node.op->controls)
+      fail<Unsupported>(
+          "{} needs a decision by the host for each token, which a Generator does not make: use Model.run",
+          node.label);
+  }
   const ConstantSpecs large(weights.begin(), weights.end());
   std::erase_if(network.constants, [&](const auto& constant) {
     const auto found = large.find(network.names[constant.first]);
@@ -133,6 +143,7 @@ Decoder::Decoder(Graph exported, std::int64_t asked_capacity) : graph(std::move(
   const NameSet given_outputs(graph.outputs.begin(), graph.outputs.end());
   if (!has_input("input_ids") || !given_outputs.contains("logits"))
     fail("a decoder must have the input 'input_ids' and the output 'logits'");
+  take_branches(graph, asked_capacity > 0 ? std::min(asked_capacity, kMostCapacity) : kUsualCapacity);
   const std::int64_t positions = most_positions(graph);
   capacity = asked_capacity != 0 ? asked_capacity : std::min(positions, kUsualCapacity);
   if (capacity < 2 || capacity > positions)

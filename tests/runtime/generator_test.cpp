@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <set>
+#include <utility>
 
 #include "runtime/support.hpp"
 #include "runtime/tiny_decoder.hpp"
@@ -41,6 +43,40 @@ float difference(const std::vector<float>& a, const std::vector<float>& b) {
   return most;
 }
 
+/// Has the first attention read "cosines", which `make` computes from its table.
+Graph with_cosines(const std::function<std::vector<Graph::Node>(const std::string&)>& make) {
+  Graph decoder = tiny_decoder(Cache::group_query);
+  Graph::Node& attention = *std::ranges::find(decoder.nodes, "GroupQueryAttention", &Graph::Node::op);
+  const std::vector<Graph::Node> nodes = make(std::exchange(attention.inputs[7], "cosines"));
+  decoder.nodes.insert(decoder.nodes.begin(), nodes.begin(), nodes.end());
+  return decoder;
+}
+
+std::vector<Graph::Node> scaled(const std::string& table, double scale, const std::string& result) {
+  return {{"Constant", {}, {"scale"}, {{"value_float", scale}}}, {"Mul", {table, "scale"}, {result}}};
+}
+
+Graph with_scaled_cosines(double scale) {
+  return with_cosines([&](const std::string& table) { return scaled(table, scale, "cosines"); });
+}
+
+/// They are halved if that input is longer than 16.
+Graph with_branching_cosines(const std::string& input) {
+  return with_cosines([&](const std::string& table) {
+    const auto branch = [&](double scale) {
+      return std::make_shared<const Graph>(Graph{.nodes = scaled(table, scale, "y"), .outputs = {"y"}});
+    };
+    return std::vector<Graph::Node>{
+        {"Shape", {input}, {"length"}, {{"start", 1}}},
+        {"Constant", {}, {"limit"}, {{"value_int", 16}}},
+        {"Greater", {"length", "limit"}, {"is_long"}},
+        {.op = "If",
+         .inputs = {"is_long"},
+         .outputs = {"cosines"},
+         .graph_attributes = {{"then_branch", branch(0.5)}, {"else_branch", branch(1)}}}};
+  });
+}
+
 }  // namespace
 
 TEST_CASE("a generator gives the same with its cache as the model without") {
@@ -71,6 +107,17 @@ TEST_CASE("a generator gives the same with its cache as the model without") {
   generator.truncate(0);
   generator.append(Ints{7});
   check_next();
+}
+
+TEST_CASE("a generator takes the branch that its capacity decides, and refuses any other") {
+  const Device gpu;
+  const auto [capacity, scale] = GENERATE(std::pair(16, 1.0), std::pair(17, 0.5));
+  const Model plain(gpu, with_scaled_cosines(scale));
+  Generator generator(gpu, with_branching_cosines("attention_mask"), {.capacity = capacity, .chunk = 4});
+  generator.generate(kPrompt, {.max_tokens = 3});
+  CHECK(difference(generator.logits(), uncached_logits(gpu, plain, generator.tokens())) < 1e-4);
+  check_refused<Unsupported>([&] { Generator(gpu, with_branching_cosines("input_ids")); },
+                             {"If 'cosines'", "use Model.run"});
 }
 
 TEST_CASE("after the first token, generating compiles, plans and allocates nothing") {
