@@ -5,6 +5,7 @@
 #include "fusion/host_evaluator.hpp"
 #include "graph/plan.hpp"
 #include "ops/host_operand.hpp"
+#include "ops/terms.hpp"
 
 namespace wgops::graph {
 namespace {
@@ -12,16 +13,23 @@ namespace {
 /// The GPU has no float64 arithmetic, so the host goes further there: as far as a table of positions.
 constexpr std::uint64_t kMaxFloat64Elements = 1 << 20;
 
-bool computes_in_float64(const Node& node, const Request& request) {
+/// Whether it is in float64, and the host has all its steps. An Einsum that only multiplies is such a node.
+bool is_float64_map(const ops::Operator& op, const Request& request) {
   const auto is_wide = [](const TensorSpec& spec) { return spec.dtype == DType::float64; };
-  return !node.op->has_kernel &&
-         (std::ranges::any_of(request.inputs, is_wide) || std::ranges::any_of(request.outputs, is_wide));
+  if (std::ranges::none_of(request.inputs, is_wide) && std::ranges::none_of(request.outputs, is_wide))
+    return false;
+  const auto is_map = [](const ops::Operator* own) { return own->folds && !own->has_kernel; };
+  if (!op.decompose) return is_map(&op);
+  const ops::Decomposition terms(request, op.decompose);
+  const auto is_small = [](const TensorSpec& spec) { return spec.elements() <= kMaxFloat64Elements; };
+  return std::ranges::all_of(terms.steps, is_map, &ops::Decomposition::Step::op) &&
+         std::ranges::all_of(terms.tensors, is_small, &ops::Decomposition::Tensor::spec);
 }
 
 /// Computes a small node whose inputs are known, if the host can. True if its outputs are known now.
 bool fold(const Node& node, const Request& request, std::vector<TensorInfo>& tensors) {
-  const std::uint64_t most =
-      computes_in_float64(node, request) ? kMaxFloat64Elements : ops::kMaxHostOperandElements;
+  const bool only_on_host = is_float64_map(*node.op, request);
+  const std::uint64_t most = only_on_host ? kMaxFloat64Elements : ops::kMaxHostOperandElements;
   const auto small = [&](const TensorSpec& spec) { return spec.elements() <= most; };
   const auto known = [&](Id id) {
     return tensors[id].data && !tensors[id].data->remote && small(tensors[id].spec);
@@ -30,7 +38,7 @@ bool fold(const Node& node, const Request& request, std::vector<TensorInfo>& ten
     for (const Id id : node.outputs) tensors[id].data = std::make_shared<const HostTensor>(tensors[id].spec);
     return true;
   }
-  if (!node.op->folds || !std::ranges::all_of(request.outputs, small) ||
+  if (!(node.op->folds || only_on_host) || !std::ranges::all_of(request.outputs, small) ||
       !std::ranges::all_of(node.read_inputs(), known))
     return false;
 

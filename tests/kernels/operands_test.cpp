@@ -86,15 +86,18 @@ TEST_CASE("the host works out a table of positions in float64") {
   constexpr std::int64_t kRows = 100;
   std::vector<double> rates(40);
   for (std::size_t i = 0; i < rates.size(); ++i) rates[i] = 1e6 / static_cast<double>(i + 3);
+  const Graph::Node outer_product =
+      GENERATE(Graph::Node{"Mul", {"column", "rates"}, {"angles"}},
+               Graph::Node{"Einsum", {"wide", "rates"}, {"angles"}, {{"equation", "i,j->ij"}}});
   const Graph graph{
       .inputs = {{"x", DType::float32}},
       .constants = {constant_of("rates", DType::float64, rates), constant_of("zero", DType::int64, Ints{0}),
                     constant_of("one", DType::int64, Ints{1})},
       .nodes = {{"Shape", {"x"}, {"length"}},
                 {"Range", {"zero", "length", "one"}, {"positions"}},
-                {"Unsqueeze", {"positions", "one"}, {"column"}},
-                {"Cast", {"column"}, {"wide"}, {{"to", "float64"}}},
-                {"Mul", {"wide", "rates"}, {"angles"}},
+                {"Cast", {"positions"}, {"wide"}, {{"to", "float64"}}},
+                {"Unsqueeze", {"wide", "one"}, {"column"}},
+                outer_product,
                 {"Sin", {"angles"}, {"table"}},
                 {"Cast", {"table"}, {"y"}, {{"to", "float32"}}}},
       .outputs = {"y"}};
