@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <unordered_set>
 
 #include "core/attributes.hpp"
 #include "fusion/views.hpp"
@@ -10,7 +9,8 @@
 
 namespace wgops::graph {
 
-ConcatsInPlace::ConcatsInPlace(const Network& network, const Resolved& resolved, fusion::Fuser& fuser)
+ConcatsInPlace::ConcatsInPlace(const Network& network, const Resolved& resolved, fusion::Fuser& fuser,
+                               const std::unordered_set<Id>& excluded)
     : fuser_(fuser) {
   // Whether a tensor may still be a producer's result and a map: an input or a weight never is.
   std::vector<bool> produced(network.names.size());
@@ -26,8 +26,8 @@ ConcatsInPlace::ConcatsInPlace(const Network& network, const Resolved& resolved,
       return produced[id] && !parts_.contains(id) && resolved.tensors[id].spec.elements() > 0;
     };
     const TensorSpec& spec = request->outputs[0];
-    if (!concat || outputs.contains(node.outputs[0]) || !std::ranges::all_of(node.inputs, fresh) ||
-        spec.bytes() > fuser.planner()->limits().max_buffer_bytes)
+    if (!concat || outputs.contains(node.outputs[0]) || excluded.contains(node.outputs[0]) ||
+        !std::ranges::all_of(node.inputs, fresh) || spec.bytes() > fuser.planner()->limits().max_buffer_bytes)
       continue;
     const std::size_t axis =
         ops::resolve_axis("axis", get_int(request->attributes, "axis").value(), spec.shape.size());
@@ -77,6 +77,23 @@ std::optional<fusion::Value> ConcatsInPlace::joined(const Node& node) const {
   fusion::Value value = fusion::loaded(*whole->second.view, whole->second.spec.shape);
   value.permuted = !std::ranges::is_sorted(whole->second.view->strides, std::greater{});
   return value;
+}
+
+std::unordered_set<Id> ConcatsInPlace::aliased() const {
+  std::unordered_map<std::uint32_t, Id> by_temporary;
+  for (const auto& [id, whole] : wholes_) {
+    if (whole.view) by_temporary.emplace(whole.view->slot.index, id);
+  }
+  std::unordered_set<Id> found;
+  for (const kernels::Dispatch& dispatch : fuser_.planner()->dispatches()) {
+    for (const kernels::Binding& binding : dispatch.bindings) {
+      if (binding.writable && binding.slot.kind == kernels::SlotKind::temporary &&
+          by_temporary.contains(binding.slot.index) &&
+          std::ranges::count(dispatch.bindings, binding.slot, &kernels::Binding::slot) > 1)
+        found.insert(by_temporary.at(binding.slot.index));
+    }
+  }
+  return found;
 }
 
 bool ConcatsInPlace::store_end_to_end(const ops::Call& concat, std::size_t axis, kernels::View output) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "fusion/fuser.hpp"
 #include "graph/plan.hpp"
@@ -11,7 +12,9 @@ namespace wgops::graph {
 /// Has producers store the parts of a Concat straight into its result, so that it costs no pass of its own.
 class ConcatsInPlace {
  public:
-  ConcatsInPlace(const Network& network, const Resolved& resolved, fusion::Fuser& fuser);
+  /// The Concats whose results are in `excluded` are left as they are.
+  ConcatsInPlace(const Network& network, const Resolved& resolved, fusion::Fuser& fuser,
+                 const std::unordered_set<Id>& excluded);
 
   /// If the tensor is such a part and a producer can store it there, it becomes a load of that place.
   void place(Id id, fusion::Value& value);
@@ -20,6 +23,9 @@ class ConcatsInPlace {
   /// Has a Concat's parts stored straight into a dense output. False, with the output untouched, unless that
   /// saves a producer's result a pass.
   bool store(const ops::Call& concat, kernels::View output);
+  /// The results of which a dispatch read one part while it wrote another. WebGPU forbids two writable
+  /// bindings that overlap, so the plan must be made again without these.
+  std::unordered_set<Id> aliased() const;
 
  private:
   struct Whole {

@@ -25,12 +25,13 @@ ops::Flows trace_flows(const Network& network, const Resolved& resolved) {
 
 class GraphLowering {
  public:
-  GraphLowering(const Network& network, const Resolved& resolved, fusion::Fuser& fuser)
+  GraphLowering(const Network& network, const Resolved& resolved, fusion::Fuser& fuser,
+                const std::unordered_set<Id>& copied_concats)
       : network_(network),
         resolved_(resolved),
         fuser_(fuser),
         flows_(trace_flows(network, resolved)),
-        concats_(network, resolved, fuser),
+        concats_(network, resolved, fuser, copied_concats),
         values_(network.names.size()) {
     const kernels::Planner& planner = *fuser.planner();
     for (std::size_t i = 0; i < network.outputs.size(); ++i) outputs_.emplace(network.outputs[i], i);
@@ -59,6 +60,8 @@ class GraphLowering {
     fuser_.end_nodes();
     while (!outputs_.empty()) store_outputs({outputs_.begin()->first});
   }
+
+  std::unordered_set<Id> aliased_concats() const { return concats_.aliased(); }
 
  private:
   void lower(const Node& node, const Request& request) {
@@ -157,11 +160,18 @@ kernels::Plan make_plan(const Network& network, const Request& request, const Re
                         const kernels::Target& target) {
   const ops::Signature signature{request.inputs, resolved.outputs, network.device_input_names(),
                                  network.output_names(), network.caches()};
-  kernels::Plan plan = plan_placed(signature, target, [&](fusion::Fuser& fuser, ops::Values inputs) {
-    GraphLowering(network, resolved, fuser).run(std::move(inputs));
-  });
-  plan.unfused_bytes = unfused_bytes(network, resolved);
-  return plan;
+  std::unordered_set<Id> copied_concats;
+  while (true) {
+    std::unordered_set<Id> aliased;
+    kernels::Plan plan = plan_placed(signature, target, [&](fusion::Fuser& fuser, ops::Values inputs) {
+      GraphLowering lowering(network, resolved, fuser, copied_concats);
+      lowering.run(std::move(inputs));
+      aliased = lowering.aliased_concats();
+    });
+    plan.unfused_bytes = unfused_bytes(network, resolved);
+    if (aliased.empty()) return plan;
+    copied_concats.merge(aliased);
+  }
 }
 
 }  // namespace wgops::graph

@@ -53,6 +53,7 @@ class Planner {
   bool bakes() const;
 
   Stage& stage() { return plan_.stages.back(); }
+  const std::vector<Dispatch>& dispatches() const { return plan_.dispatches; }
 
   /// A dense tensor in a buffer that others have before its first use and after its last.
   View temporary(const TensorSpec& spec);

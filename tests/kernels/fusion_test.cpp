@@ -7,6 +7,7 @@
 #include <fstream>
 #include <numeric>
 
+#include "aliasing.hpp"
 #include "core/fail.hpp"
 #include "graph/plan.hpp"
 #include "harness/test.hpp"
@@ -100,15 +101,17 @@ TEST_CASE("random graphs agree with the reference, fused and unfused") {
   }
 }
 
-TEST_CASE("fusion saves a third of the kernels of random graphs") {
+TEST_CASE("fusion saves a third of the kernels of random graphs, and aliases no binding") {
   std::size_t fused_stages = 0;
   std::size_t unfused_stages = 0;
   for (std::int64_t round = 0; round < 500; ++round) {
     Random random(setting("WGOPS_SEED", 1) * 1000003 + round);
     const cases::Case test = random_graph(random, random.between(2, 8), 5000);
+    const kernels::Plan plan = graph::make_plan(test.network.get(), test.request, {});
+    CHECK_FALSE(testing::has_aliased_bindings(plan));
     // Each long sum takes a kernel either way.
     if (test.has_sums()) continue;
-    fused_stages += graph::make_plan(test.network.get(), test.request, {}).stages.size();
+    fused_stages += plan.stages.size();
     unfused_stages +=
         graph::make_plan(test.network.get(), test.request, {.kernel = {.tunables = {{"FUSE", 0}}}})
             .stages.size();

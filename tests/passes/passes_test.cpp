@@ -7,6 +7,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "aliasing.hpp"
 #include "core/dtype.hpp"
 #include "graph/plan.hpp"
 #include "harness/test.hpp"
@@ -282,6 +283,20 @@ TEST_CASE("a Pad before a convolution and a Concat after it cost no kernel") {
   const std::string y = g("Conv", {joined, g.weights({12, 28, 1, 1})});
   g.packed({y});
   CHECK(g.kernels({y}) == 4);
+}
+
+TEST_CASE("a part of a Concat may be computed from another part") {
+  Builder g;
+  const std::string x = g.input({GENERATE(1, 2), 3, 10, 9});
+  const std::string first = g("Relu", {g("Conv", {x, g.weights({12, 3, 1, 1})})});
+  const std::string use = GENERATE("input", "residual", "row");
+  CAPTURE(use);
+  const std::string second = use == "input"      ? g("Conv", {first, g.weights({12, 12, 1, 1})})
+                             : use == "residual" ? g("Add", {g("Conv", {x, g.weights({12, 3, 1, 1})}), first})
+                                                 : g("Softmax", {first}, {{"axis", 1}});
+  const std::string y = g("Conv", {g("Concat", {first, second}, {{"axis", 1}}), g.weights({5, 24, 1, 1})});
+  g.packed({y});
+  CHECK_FALSE(testing::has_aliased_bindings(g.plan({y})));
 }
 
 TEST_CASE("a long chain is one kernel, whose nodes are each listed once") {

@@ -195,7 +195,9 @@ void declare_address(DispatchBuilder& builder, const std::string& name, const Le
 
 Key declare_load(DispatchBuilder& builder, Sources& sources, const std::string& name, const Leaf& leaf,
                  const Shape& space, const Chunks& chunks) {
-  if (leaf.slot == builder.written()) return Key::object({{"mode", "in_place"}});
+  // In a temporary, it is another part of a Concat, and not the element that is written.
+  if (leaf.slot == builder.written() && leaf.slot.kind != SlotKind::temporary)
+    return Key::object({{"mode", "in_place"}});
   const std::int64_t size = leaf.view().element_bytes();
   const std::vector<Axis> axes = own_axes(leaf, space);
   const std::optional<Runs> runs =
