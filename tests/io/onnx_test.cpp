@@ -162,10 +162,10 @@ TEST_CASE("A BatchNormalization may use its batch's statistics, but not give run
   for (const auto& [opset, node] : std::map<int, std::string>{
            {9, "y, m, v, n, w = BatchNormalization<epsilon = 0.0>(a, s, t, t, s)"},
            {15, "y, m, v = BatchNormalization<epsilon = 0.0, training_mode = 1>(a, s, t, t, s)"}}) {
-    CHECK(run_on(opset, head + "{ " + node + " b = Identity(y) }", {2, 2, 1}, {1, 9, 5, 1}) ==
+    CHECK(run_on(opset, fmt::format("{}{{ {} b = Identity(y) }}", head, node), {2, 2, 1}, {1, 9, 5, 1}) ==
           Values{8, 23, 12, 17});
     check_refused<Error>(
-        [&] { run_on(opset, head + "{ " + node + " b = Add(y, m) }", {2, 2, 1}, {1, 9, 5, 1}); },
+        [&] { run_on(opset, fmt::format("{}{{ {} b = Add(y, m) }}", head, node), {2, 2, 1}, {1, 9, 5, 1}); },
         {"BatchNormalization", "only infers"});
   }
 }
