@@ -18,6 +18,8 @@ constexpr std::int64_t kAttentionThreads = 128;
 /// Fewer queries would leave a tile nothing to reuse, and fewer in all the batches would leave the GPU idle.
 constexpr std::int64_t kLeastQueries = 16;
 constexpr std::int64_t kLeastRows = 3072;
+/// So many fill the GPU even where each invocation takes twice the columns.
+constexpr std::int64_t kManyRows = 1 << 15;
 /// Two products have larger blocks of sums, and are the faster unless causality halves the work of narrow
 /// heads,
 constexpr std::int64_t kMostCausalSize = 96;
@@ -39,17 +41,16 @@ struct AttentionTiling {
 
   std::int64_t threads() const { return queries / block * across; }
   std::int64_t columns() const { return round_up(value_size, 4 * across); }
-  /// Of the weights, the rows' maxima, and either the queries and the keys or the values. Each line has one
-  /// of padding.
-  std::int64_t vectors() const {
-    return keys * (queries / 4 + 1) + queries / 4 * across +
-           depth * (std::max(queries + keys + 4, columns()) / 4 + 1);
-  }
+  /// The vectors of one staged term. Their count is odd, against bank conflicts.
+  std::int64_t pitch() const { return std::max(queries + keys, columns()) / 4 | 1; }
+  /// Of the weights, the rows' maxima, and what is staged.
+  std::int64_t vectors() const { return (keys + across) * (queries / 4 + 1) + depth * pitch(); }
 };
 
 std::optional<AttentionTiling> attention_tiling(const Planner& planner, const Attention& problem) {
   AttentionTiling tiling{.size = problem.keys.space.back(), .value_size = problem.values.space.back()};
-  tiling.across = planner.tunable("ACROSS", tiling.value_size > kNarrowSize ? 16 : 8);
+  const bool many = problem.queries.batch() * problem.queries.rows() >= kManyRows;
+  tiling.across = planner.tunable("ACROSS", tiling.value_size > (many ? 2 : 1) * kNarrowSize ? 16 : 8);
   tiling.queries = planner.tunable("QUERIES", kAttentionThreads / tiling.across * tiling.block);
   tiling.keys = std::max(planner.tunable("KEYS", 0), 4 * tiling.across);
   tiling.block = planner.tunable("QUERY_BLOCK", tiling.block);
@@ -143,7 +144,7 @@ void dispatch_attention(Planner& planner, const Attention& problem, const Epilog
                {"points", 1},
                {"block_rows", tiling->block},
                {"across", tiling->across},
-               {"vectors", tiling->vectors()}});
+               {"pitch", tiling->pitch()}});
   builder.finish(result[0] * tiles, tiling->threads());
 }
 

@@ -20,7 +20,13 @@ const ACROSS = {{ across }}u;
 const DOWN = WORKGROUP_SIZE / ACROSS;
 const KEY_GROUPS = {{ key_factor.groups }}u;
 alias Four = vec4f;
-var<workgroup> staged: array<vec4f, {{ vectors }}>;
+// WGSL has each index clamped, so these are cut up until only constant ones differ from load to load. The keys and the
+// queries are staged side by side, and then the values in their place.
+var<workgroup> staged: array<array<vec4f, {{ pitch }}>, TILE_DEPTH>;
+// By stretch of TILE_DEPTH keys. Those of lane l of each group of keys lie together, against bank conflicts.
+var<workgroup> weights: array<array<array<array<vec4f, {{ query_factor.groups + 1 }}>, TILE_DEPTH / 4u>, 4>, 4u * KEY_GROUPS / TILE_DEPTH>;
+// Each invocation's share of a row's maximum or total.
+var<workgroup> passed: array<array<vec4f, {{ query_factor.groups + 1 }}>, ACROSS>;
 // Four queries to a vector.
 var<private> scores: array<vec4f, {{ 4 * key_groups * row_groups }}>;
 var<private> sums: array<vec4f, {{ 4 * column_groups * row_groups }}>;
@@ -28,21 +34,21 @@ var<private> greatest: array<vec4f, {{ row_groups }}>;
 var<private> totals: array<vec4f, {{ row_groups }}>;
 
 {% for f in factors %}
+fn {{ f.name }}_put(buffer: u32, point: u32, term: u32, group: u32, four: vec4f) {
+  staged[term][group{% if f.name == "query" %} + KEY_GROUPS{% endif %}] = four;
+}
+
 {% include "matmul/factor.wgsl" %}
 {% endfor %}
-// The weights come first.
-const SHARED = 4u * KEY_GROUPS * QUERY_PITCH;
-const BUFFER = SHARED + {{ query_factor.groups }}u * ACROSS;
-const QUERIES = BUFFER + TILE_DEPTH * KEY_PITCH;
 
 {% for target in ["scores", "sums"] %}
   {% set groups = quotient(at(at(factors, loop.index1), "groups"), across) %}
-fn add_to_{{ target }}(a_at: u32, b_at: u32) {
+fn add_to_{{ target }}(stretch: u32, k: u32, x: u32, y: u32) {
   {% for i in range(row_groups) %}
-  let a{{ i }} = staged[a_at + {{ i }}u * DOWN];
+  let a{{ i }} = {% if target == "sums" %}weights[stretch][k % 4u][k / 4u][{% else %}staged[k][KEY_GROUPS + {% endif %}y + {{ i }}u * DOWN];
   {% endfor %}
   {% for j in range(groups) %}
-  let b{{ j }} = staged[b_at + {{ j }}u * ACROSS];
+  let b{{ j }} = staged[k][x + {{ j }}u * ACROSS];
     {% for s in range(4 * row_groups) %}
   {{ target }}[{{ 4 * row_groups * j + s }}] = fma(a{{ s % row_groups }}, vec4f(b{{ j }}[{{ quotient(s, row_groups) }}]), {{ target }}[{{ 4 * row_groups * j + s }}]);
     {% endfor %}
@@ -73,7 +79,7 @@ fn exponential(x: vec4f, shift: vec4f) -> vec4f {
   return exp2(bitcast<vec4f>(bitcast<vec4u>(x - shift) + opaque_zero()) * LOG2_E);
 }
 
-// Turns a tile's products into weights. Those of lane l of each group of keys lie together, against bank conflicts.
+// Turns a tile's products into weights.
 fn weigh(tile: vec2u, first: u32, x: u32, y: u32) {
 {% for i in range(row_groups) %}
   var most{{ i }} = greatest[{{ i }}];
@@ -88,12 +94,12 @@ fn weigh(tile: vec2u, first: u32, x: u32, y: u32) {
     {% endfor %}
   }
   {% endfor %}
-  staged[SHARED + (x * {{ row_groups }}u + {{ i }}u) * DOWN + y] = most{{ i }};
+  passed[x][y + {{ i }}u * DOWN] = most{{ i }};
 {% endfor %}
   workgroupBarrier();
 {% for i in range(row_groups) %}
   {% for other in range(across) %}
-  most{{ i }} = max(most{{ i }}, staged[SHARED + {{ other * row_groups + i }}u * DOWN + y]);
+  most{{ i }} = max(most{{ i }}, passed[{{ other }}][y + {{ i }}u * DOWN]);
   {% endfor %}
   let ratio{{ i }} = exponential(greatest[{{ i }}], most{{ i }});
   greatest[{{ i }}] = most{{ i }};
@@ -104,7 +110,8 @@ fn weigh(tile: vec2u, first: u32, x: u32, y: u32) {
   {% for k in range(4 * key_groups) %}
   let weight{{ i }}_{{ k }} = exponential(scores[{{ k * row_groups + i }}], most{{ i }});
   totals[{{ i }}] += weight{{ i }}_{{ k }};
-  staged[({{ k % 4 }}u * KEY_GROUPS + x + {{ quotient(k, 4) }}u * ACROSS) * QUERY_PITCH + y + {{ i }}u * DOWN] = weight{{ i }}_{{ k }};
+  let group{{ i }}_{{ k }} = x + {{ quotient(k, 4) }}u * ACROSS;
+  weights[group{{ i }}_{{ k }} / (TILE_DEPTH / 4u)][{{ k % 4 }}][group{{ i }}_{{ k }} % (TILE_DEPTH / 4u)][y + {{ i }}u * DOWN] = weight{{ i }}_{{ k }};
   scores[{{ k * row_groups + i }}] = vec4f();
   {% endfor %}
 {% endfor %}
@@ -123,17 +130,15 @@ fn store(batch: u32, row: u32, column: u32, four: vec4f, total: f32) {
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invocation: u32) {
+fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
   if workgroup_number(id) >= p_workgroups() { return; }
-  // The remainder tells the compiler a range, with which it drops the checks of the staging's bounds.
-  let thread = invocation % WORKGROUP_SIZE;
+  // Each 4 neighbours cover 2 blocks by 2, which workgroup memory serves in the fewest turns.
 {% if across == 16 and workgroup_size % 64 == 0 %}
-  // 32 neighbours cover 8 blocks by 4, which reads the fewest vectors.
-  let x = thread % 8u + thread / 32u % 2u * 8u;
-  let y = thread / 8u % 4u + thread / 64u * 4u;
+  let x = thread / 2u % 8u + thread / 32u % 2u * 8u;
+  let y = thread % 2u + thread / 16u % 2u * 2u + thread / 64u * 4u;
 {% else %}
-  let x = thread % ACROSS;
-  let y = thread / ACROSS;
+  let x = thread / 2u % ACROSS;
+  let y = thread % 2u + thread / (2u * ACROSS) * 2u;
 {% endif %}
   let tile = tile_of(workgroup_number(id));  // its batch and its first query
   let last = min(tile.y + {{ 4 * query_factor.groups }}u, p_query_lines()) - 1u;
@@ -153,19 +158,19 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
   // Each step's loads are in flight while the step before is summed.
   for (var first = 0u; first < end; first += 4u * KEY_GROUPS) {
     for (var depth = 0u; depth < p_key_terms(); depth += TILE_DEPTH) {
-      key_stage(thread, BUFFER);
-      query_stage(thread, QUERIES);
+      key_stage(thread, 0u);
+      query_stage(thread, 0u);
       workgroupBarrier();
       if depth + TILE_DEPTH < p_key_terms() { load_terms(thread, depth + TILE_DEPTH); } else { value_load(thread, first); }
 {% for k in range(tile_depth) %}
-      add_to_scores(QUERIES + {{ k }}u * QUERY_PITCH + y, BUFFER + {{ k }}u * KEY_PITCH + x);
+      add_to_scores(0u, {{ k }}u, x, y);
 {% endfor %}
       workgroupBarrier();
     }
     weigh(tile, first, x, y);
     let count = min(end - first, 4u * KEY_GROUPS);
     for (var done = 0u; done < count; done += TILE_DEPTH) {
-      value_stage(thread, BUFFER);
+      value_stage(thread, 0u);
       workgroupBarrier();
       if done + TILE_DEPTH < count {
         value_load(thread, first + done + TILE_DEPTH);
@@ -173,20 +178,19 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
         key_start(thread, tile.x, first + count);
         load_terms(thread, 0u);
       }
-      let weights = done / TILE_DEPTH % (4u * KEY_GROUPS / TILE_DEPTH) * (TILE_DEPTH / 4u) * QUERY_PITCH + y;
 {% for k in range(tile_depth) %}
-      add_to_sums(weights + ({{ k % 4 }}u * KEY_GROUPS + {{ quotient(k, 4) }}u) * QUERY_PITCH, BUFFER + {{ k }}u * VALUE_PITCH + x);
+      add_to_sums(done / TILE_DEPTH, {{ k }}u, x, y);
 {% endfor %}
       workgroupBarrier();
     }
   }
 
 {% for i in range(row_groups) %}
-  staged[SHARED + (x * {{ row_groups }}u + {{ i }}u) * DOWN + y] = totals[{{ i }}];
+  passed[x][y + {{ i }}u * DOWN] = totals[{{ i }}];
 {% endfor %}
   workgroupBarrier();
 {% for i in range(row_groups) %}
-  let total{{ i }} = vec4f(){% for other in range(across) %} + staged[SHARED + {{ other * row_groups + i }}u * DOWN + y]{% endfor %};
+  let total{{ i }} = vec4f(){% for other in range(across) %} + passed[{{ other }}][y + {{ i }}u * DOWN]{% endfor %};
   {% for j in range(column_groups) %}
   let rows{{ i }}_{{ j }} = transpose(mat4x4f({% for l in range(4) %}sums[{{ (4 * j + l) * row_groups + i }}], {% endfor %}));
     {% for r in range(4) %}

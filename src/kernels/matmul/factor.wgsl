@@ -8,7 +8,6 @@
 // An address, and after it the coordinates that have bounds.
 alias {{ n }}_Place = {{ vector(1 + f.bounds) }};
 alias {{ n }}_Raw = {% if f.width == 1 %}{{ n }}_Held{% else %}{{ vector(quotient(bytes, 4)) }}{% endif %};
-const {{ upper(n) }}_PITCH = {{ f.groups + 1 }}u;
 var<private> {{ n }}_places: array<{{ n }}_Place, {{ f.turns * loads }}>;
 var<private> {{ n }}_loaded: array<{{ n }}_Raw, {{ f.turns * loads * f.taps }}>;
 
@@ -59,9 +58,10 @@ fn {{ n }}_element(raw: {{ n }}_Raw, k: u32) -> f32 {
 {% endif %}
 }
 
+// Invocations that have no block repeat the loads of others, which is quicker than a branch unless there are many.
 fn {{ n }}_load(thread: u32, depth: u32) {
 {% for t in range(f.turns) %}
-  {% if f.blocks < (t + 1) * workgroup_size %}
+  {% if f.blocks < (t + 1) * workgroup_size and f.taps > 1 %}
   if thread >= {{ f.blocks - t * workgroup_size }}u { return; }
   {% endif %}
   let k{{ t }} = depth + {{ n }}_block(thread + {{ t }}u * WORKGROUP_SIZE).y;
@@ -86,7 +86,7 @@ fn {{ n }}_points(v: array<vec4f, {{ f.taps }}>) -> array<vec4f, {{ points }}> {
 {% endif %}
 }
 
-fn {{ n }}_stage(thread: u32, base: u32) {
+fn {{ n }}_stage(thread: u32, buffer: u32) {
 {% for t in range(f.turns) %}
   {% if f.blocks < (t + 1) * workgroup_size %}
   if thread >= {{ f.blocks - t * workgroup_size }}u { return; }
@@ -100,7 +100,7 @@ fn {{ n }}_stage(thread: u32, base: u32) {
     {% endfor %}
   ));
     {% for p in range(points) %}
-  staged[base + ({{ p }}u * TILE_DEPTH + block{{ t }}.y + {{ k }}u) * {{ upper(n) }}_PITCH + block{{ t }}.x] = Four(points{{ t }}_{{ k }}[{{ p }}]);
+  {{ n }}_put(buffer, {{ p }}u, block{{ t }}.y + {{ k }}u, block{{ t }}.x, Four(points{{ t }}_{{ k }}[{{ p }}]));
     {% endfor %}
   {% endfor %}
 {% endfor %}

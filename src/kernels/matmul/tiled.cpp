@@ -172,7 +172,8 @@ void dispatch_one(Planner& planner, const Product& product, const std::optional<
                {"slices", tiling.slices},
                {"points", tiling.points},
                {"buffers", tiling.buffers},
-               {"vectors", tiling.workgroup_bytes() / 16}});
+               {"lines", tiling.lines()},
+               {"pitch", tiling.pitch()}});
   builder.finish(sizes.batch * tiling.splits * row_tiles * column_tiles, tiling.threads());
 }
 

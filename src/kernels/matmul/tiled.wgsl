@@ -18,8 +18,31 @@ const DOWN = {{ down }}u;
 const ACROSS = {{ across }}u;
 alias Sums = {% if whole %}vec4i{% else %}vec4f{% endif %};
 alias Four = {% if halves %}mat4x2h{% else %}Sums{% endif %};
-var<workgroup> staged: array<Four, {{ vectors }}>;
+const OWNERS = DOWN * ACROSS;
+const TERMS = {{ terms }}u;
+const LINES = {{ lines }}u;
+const PITCH = {{ pitch }}u;
+// By slice or point, by buffer, by term, and then the groups of `a` and of `b`. WGSL has each index clamped, which
+// costs two instructions a load unless only constant ones differ from load to load.
+var<workgroup> staged: array<array<array<array<Four, PITCH>, LINES>, {{ buffers }}>, {{ slices * points }}>;
 var<private> sums: array<Sums, {{ sum_count }}>;
+
+{% for n in ["a", "b"] %}
+fn {{ n }}_put(buffer: u32, point: u32, term: u32, group: u32, four: Four) {
+  staged[{% if slices > 1 %}term / TERMS{% else %}point{% endif %}][buffer][term{% if slices > 1 %} % TERMS{% endif %}][group{% if n == "b" %} + {{ a_factor.groups }}u{% endif %}] = four;
+}
+
+{% endfor %}
+{% if slices * points > 1 %}
+// Where vector `s` of an owner's sums waits for the other slices.
+fn traded_at(s: u32, owner: u32) -> vec3u {
+  let line = (s * OWNERS + owner) / PITCH;
+  return vec3u(line / LINES, line % LINES, s * OWNERS + owner - line * PITCH);
+}
+
+fn trade(slice: u32, at: vec3u, four: Sums) { staged[slice][at.x][at.y][at.z] = four; }
+fn traded(slice: u32, at: vec3u) -> Sums { return staged[slice][at.x][at.y][at.z]; }
+{% endif %}
 
 {% if halves %}
 {% include "quantized/halves.wgsl" %}
@@ -33,22 +56,20 @@ var<private> sums: array<Sums, {{ sum_count }}>;
 {% include "matmul/factor.wgsl" %}
 {% endif %}
 {% endif %}
-const B_START = {{ points }}u * TILE_DEPTH * A_PITCH;
-const BUFFER = {{ points }}u * TILE_DEPTH * (A_PITCH + B_PITCH);
 
-fn add_term(a_at: u32, b_at: u32) {
+fn add_term(slice: u32, buffer: u32, term: u32, x: u32, y: u32) {
 {% for i in range(row_groups) %}
-  let a{{ i }} = staged[a_at + {{ i }}u * DOWN];
+  let a{{ i }} = staged[slice][buffer][term][y + {{ i }}u * DOWN];
 {% endfor %}
 {% for j in range(column_groups) %}
-  let b{{ j }} = staged[b_at + {{ j }}u * ACROSS];
+  let b{{ j }} = staged[slice][buffer][term][{{ a_factor.groups }}u + x + {{ j }}u * ACROSS];
 {% endfor %}
 {% for i in range(block_rows) %}
   {% for j in range(column_groups) %}
     {% if halves %}
       {% for l in range(4) %}
         {% set s = 4 * (i * column_groups + j) + l %}
-  partial[{{ s }}] = fma(a{{ quotient(i, 4) }}[{{ i % 4 }}], b{{ j }}[{{ l }}], partial[{{ s }}]);
+  partial[{{ s }}] = fma(a{{ quotient(i, 4) }}[{{ i % 4 }}], b{{ j }}[{{ l }}], -partial[{{ s }}]);
       {% endfor %}
     {% else if whole %}
   sums[{{ i * column_groups + j }}] += a{{ quotient(i, 4) }}[{{ i % 4 }}] * b{{ j }};
@@ -56,12 +77,6 @@ fn add_term(a_at: u32, b_at: u32) {
   sums[{{ i * column_groups + j }}] = fma(vec4f(a{{ quotient(i, 4) }}[{{ i % 4 }}]), b{{ j }}, sums[{{ i * column_groups + j }}]);
     {% endif %}
   {% endfor %}
-{% endfor %}
-}
-
-fn add_terms(a_at: u32, b_at: u32) {
-{% for k in range(terms) %}
-  add_term(a_at + {{ k }}u * A_PITCH, b_at + {{ k }}u * B_PITCH);
 {% endfor %}
 }
 
@@ -86,22 +101,21 @@ fn store(base: u32, tile: vec4u, row: u32, group: u32, four: Sums) {
 {% endif %}
 
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invocation: u32) {
+fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
   if workgroup_number(id) >= p_workgroups() { return; }
-  // The remainder tells the compiler a range, with which it drops the checks of the staging's bounds.
-  let thread = invocation % WORKGROUP_SIZE;
   let tile = tile_of(workgroup_number(id));  // its first column and row, its split and its batch
-  let slice = thread / (DOWN * ACROSS);
-{% if across > 8 and across % 8 == 0 and down % 4 == 0 %}
-  // 32 neighbours cover 8 blocks by 4, which reads the fewest vectors.
-  let x = thread % 8u + thread / 32u % (ACROSS / 8u) * 8u;
-  let y = thread / 8u % 4u + thread / (4u * ACROSS) % (DOWN / 4u) * 4u;
+  let slice = {% if slices * points > 1 %}thread / OWNERS{% else %}0u{% endif %};
+{% if across % 8 == 0 and down % 4 == 0 %}
+  // 32 neighbours cover 8 blocks by 4, and each 4 of them 2 by 2, which workgroup memory serves in the fewest turns.
+  let x = thread / 2u % 8u + thread / 32u % (ACROSS / 8u) * 8u;
+  let y = thread % 2u + thread / 16u % 2u * 2u + thread / (4u * ACROSS) % (DOWN / 4u) * 4u;
+{% else if down % 2 == 0 %}
+  let x = thread / 2u % ACROSS;
+  let y = thread % 2u + thread / (2u * ACROSS) % (DOWN / 2u) * 2u;
 {% else %}
   let x = thread % ACROSS;
   let y = thread / ACROSS % DOWN;
 {% endif %}
-  let a_at = slice * {{ terms }}u * A_PITCH + y;
-  let b_at = B_START + slice * {{ terms }}u * B_PITCH + x;
   let begin = tile.z * p_split_depth();
   let end = min(begin + p_split_depth(), p_a_terms());
   // Where neither factor has a block for every invocation, those of `b` follow those of `a`.
@@ -110,45 +124,47 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
   b_start(b_thread, tile.w, tile.x);
   a_load(thread, begin);
   b_load(b_thread, begin);
+  var buffer = 0u;
+  a_stage(thread, buffer);
+  b_stage(b_thread, buffer);
   for (var depth = begin; depth < end; depth += TILE_DEPTH) {
-    let base = depth / TILE_DEPTH % {{ buffers }}u * BUFFER;
-    a_stage(thread, base);
-    b_stage(b_thread, base + B_START);
+    // The last turn loads its own terms again. Behind a branch, drivers wait for the loads at once, to copy them.
+    let next = select(depth, depth + TILE_DEPTH, depth + TILE_DEPTH < end);
+    a_load(thread, next);
+    b_load(b_thread, next);
     workgroupBarrier();
-    if depth + TILE_DEPTH < end {
-      a_load(thread, depth + TILE_DEPTH);
-      b_load(b_thread, depth + TILE_DEPTH);
-    }
-    add_terms(base + a_at, base + b_at);
-{% if halves %}
-    if ((depth + TILE_DEPTH) % RUN == 0u) | (depth + TILE_DEPTH >= end) { end_run(); }
-{% endif %}
+{% for k in range(terms) %}
+    add_term(slice, buffer, {{ k }}u, x, y);
+{% endfor %}
 {% if buffers == 1 %}
     workgroupBarrier();
+{% else %}
+    buffer ^= 1u;
+{% endif %}
+    a_stage(thread, buffer);
+    b_stage(b_thread, buffer);
+{% if halves %}
+    if ((depth + TILE_DEPTH) % RUN == 0u) | (next == depth) { end_run(); }
 {% endif %}
   }
 
 {% if slices > 1 %}
-  {% if buffers > 1 %}
   workgroupBarrier();
-  {% endif %}
-  const OTHERS = WORKGROUP_SIZE - DOWN * ACROSS;
-  if slice > 0u {
   {% for s in range(sum_count) %}
-    staged[{{ s }}u * OTHERS + thread - DOWN * ACROSS] = sums[{{ s }}];
+  let at{{ s }} = traded_at({{ s }}u, thread % OWNERS);
+  if slice > 0u { trade(slice, at{{ s }}, sums[{{ s }}]); }
   {% endfor %}
-  }
   workgroupBarrier();
   if slice > 0u { return; }
   {% for other in range(slices - 1) %}
     {% for s in range(sum_count) %}
-  sums[{{ s }}] += staged[{{ s }}u * OTHERS + {{ other }}u * DOWN * ACROSS + thread];
+  sums[{{ s }}] += traded({{ other + 1 }}u, at{{ s }});
     {% endfor %}
   {% endfor %}
 {% endif %}
   let base = output_batch(tile.w) + tile.z * p_split_bytes();
 {% if points > 1 %}
-  store_pairs(base, tile, thread, (slice * DOWN + y) * ACROSS + x);
+  store_pairs(base, tile, thread, y * ACROSS + x);
 {% else if loops_stores %}
   // A row at a time. The others move up, since indexing the sums would take them out of the registers.
   for (var i = 0u; i < {{ block_rows }}u + opaque_zero(); i++) {

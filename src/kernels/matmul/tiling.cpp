@@ -57,11 +57,13 @@ constexpr std::array kPairDesigns{
     Design{{16, 64, 8, 4, 8}, 1.55, false},         Design{{8, 128, 8, 4, 8}, 1.7, true},
 };
 
-/// For terms of two float16, whose blocks have partial sums too.
+/// For terms of two float16, whose blocks have partial sums too. The more rows a tile has, the less often a
+/// weight is unpacked, so these are never turned.
 constexpr std::array kHalfDesigns{
-    Design{{128, 128, 8, 8, 16, 1, 2}, 1.85, true},
-    Design{{64, 64, 8, 4, 16}, 2.05, true},
-    Design{{32, 64, 4, 4, 16}, 2.7, true},
+    Design{{256, 64, 8, 4, 32}, 1.7, false},
+    Design{{128, 128, 8, 8, 32}, 1.85, true},
+    Design{{64, 64, 8, 4, 16}, 2.3, true},
+    Design{{32, 64, 4, 4, 16}, 3.0, true},
 };
 /// A word of 2-bit levels holds so many such terms.
 constexpr std::int64_t kLeastHalfDepth = 8;
@@ -82,7 +84,7 @@ double estimate(const ProductSizes& sizes, const Tiling& tiling, double cost) {
   const auto rounds = static_cast<double>(ceil_div(tiles * tiling.splits, kMultiprocessors));
   const std::int64_t depth = tiling.split_depth(sizes.depth);
   std::int64_t overhead = kTermsOfOverhead;
-  if (tiling.block_rows * tiling.block_columns > 32 && tiling.points == 1)
+  if ((tiling.block_rows * tiling.block_columns > 32 || tiling.threads() > 256) && tiling.points == 1)
     overhead = sizes.gathers() ? kTermsOfGatheringBlocks : kTermsOfLargeBlocks;
   const double work =
       rounds * static_cast<double>(tiling.rows * tiling.columns * tiling.points * (depth + overhead));
@@ -151,8 +153,10 @@ Tiling cheapest(const Planner& planner, const ProductSizes& sizes, std::optional
   if (sizes.halves) designs = kHalfDesigns;
   for (Design design : designs) {
     if (!design.general && !planner.prepared()) continue;
+    // The largest blocks leave no registers for loads of single elements.
+    if (design.tiling.block_rows > 8 && sizes.points == 1 && sizes.gathers()) continue;
     weigh(design.tiling, design.cost);
-    if (design.tiling.rows == design.tiling.columns) continue;
+    if (design.tiling.rows == design.tiling.columns || sizes.halves) continue;
     std::swap(design.tiling.rows, design.tiling.columns);
     weigh(design.tiling, design.cost);
   }
@@ -161,11 +165,12 @@ Tiling cheapest(const Planner& planner, const ProductSizes& sizes, std::optional
 
 }  // namespace
 
-std::int64_t Tiling::workgroup_bytes() const {
-  // Each line of a staged tile has one vector of padding, against bank conflicts.
-  const std::int64_t staged = buffers * points * depth * ((rows + columns) * 4 + 32);
-  return std::max(staged, points > 1 ? points * threads() * 16 : (slices - 1) * rows * columns * 4);
+std::int64_t Tiling::lines() const {
+  const std::int64_t traded = points > 1 ? threads() : (slices > 1 ? rows * columns / 4 : 0);
+  return std::max(depth / slices, ceil_div(traded, buffers * pitch()));
 }
+
+std::int64_t Tiling::workgroup_bytes() const { return 16 * slices * points * buffers * lines() * pitch(); }
 
 std::int64_t Tiling::traded_sums() const {
   const bool twice = workgroup_bytes() >= 2 * points * threads() * 16;

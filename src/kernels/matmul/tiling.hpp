@@ -34,6 +34,10 @@ struct Tiling {
   double microseconds = 0;   ///< an estimate, to compare with that of another tiling
 
   std::int64_t threads() const { return rows / block_rows * (columns / block_columns) * slices * points; }
+  /// The vectors of one staged term. Their count is odd, against bank conflicts.
+  std::int64_t pitch() const { return (rows + columns) / 4 | 1; }
+  /// The terms that a buffer holds for each slice, or more if the sums that the slices trade need the room.
+  std::int64_t lines() const;
   std::int64_t workgroup_bytes() const;
   /// With several points: the vectors of its sums that an invocation hands on at a time.
   std::int64_t traded_sums() const;

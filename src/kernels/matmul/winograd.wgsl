@@ -1,7 +1,6 @@
 {# The end of the tiled kernel with Winograd's F(2, 3). Each of the four slices has summed one point's products. They
    trade their sums through the workgroup's memory, a few at a time, and make two results of each four. #}
 {% set lanes = epilogue.map.lanes %}
-const OWNERS = DOWN * ACROSS;
 
 // `at` is a pair's column, row and batch.
 fn store_pair(base: u32, at: vec3u, first: Results, second: Results) {
@@ -24,7 +23,7 @@ fn store_pairs(base: u32, tile: vec4u, thread: u32, place: u32) {
   for (var done = 0u; done < {{ sum_count }}u; done += {{ traded }}u) {
     workgroupBarrier();
 {% for s in range(traded) %}
-    staged[{{ s }}u * WORKGROUP_SIZE + place] = sums[{{ s }}];
+    trade(thread / OWNERS, traded_at({{ s }}u, place), sums[{{ s }}]);
 {% endfor %}
 {% for s in range(sum_count - traded) %}
     sums[{{ s }}] = sums[{{ s + traded }}];
@@ -34,7 +33,7 @@ fn store_pairs(base: u32, tile: vec4u, thread: u32, place: u32) {
 {% for turn in range(quotient(traded, 4)) %}
     {
       let s = {{ 4 * turn }}u + thread / OWNERS;
-      let m = array({% for p in range(4) %}staged[s * WORKGROUP_SIZE + {{ p }}u * OWNERS + owner], {% endfor %});
+      let m = array({% for p in range(4) %}traded({{ p }}u, traded_at(s, owner)), {% endfor %});
       let first = bitcast<vec4u>(m[0] + m[1] + m[2]);
       let second = bitcast<vec4u>(m[1] - m[2] - m[3]);
       let i = (done + s) / {{ column_groups }}u;

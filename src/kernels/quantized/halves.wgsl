@@ -1,11 +1,10 @@
 {# In place of both factors of matmul/tiled.wgsl, for float16 rows whose product may be summed in float16. A term is
    a pair of neighbouring elements, which many GPUs multiply and add in one instruction. Each partial sum joins its
-   float32 total after RUN terms. #}
+   float32 total after RUN terms. Each step negates the partial sum, and every other term of `b` is negated to match.
+   That costs nothing, and NVIDIA's compiler would split a plain sum in two, with twice the registers. #}
 {% include "quantized/matrix.wgsl" %}
 {% set pairs = quotient(16, bits) %}
 const RUN = 128u;
-const A_PITCH = {{ a_factor.groups + 1 }}u;
-const B_PITCH = {{ b_factor.groups + 1 }}u;
 var<private> a_first: u32;
 var<private> a_loaded: array<vec4u, {{ 4 * a_factor.turns }}>;
 var<private> b_first: u32;
@@ -22,23 +21,27 @@ fn a_block(number: u32) -> vec2u { return vec2u(number / (TILE_DEPTH / 4u) % {{ 
 
 fn a_load(thread: u32, depth: u32) {
 {% for t in range(a_factor.turns) %}
-  if thread + {{ t }}u * WORKGROUP_SIZE >= {{ a_factor.blocks }}u { return; }
+  {% if a_factor.blocks < (t + 1) * workgroup_size %}
+  if thread >= {{ a_factor.blocks - t * workgroup_size }}u { return; }
+  {% endif %}
   let block{{ t }} = a_block(thread + {{ t }}u * WORKGROUP_SIZE);
   {% for l in range(4) %}
   a_loaded[{{ 4 * t + l }}] = vec4u();
-  if depth + block{{ t }}.y < p_a_terms() {
-    a_loaded[{{ 4 * t + l }}] = a[p_a() + (min(a_first + a_member(block{{ t }}.x, {{ l }}u), p_a_lines() - 1u) * p_a_terms() + depth + block{{ t }}.y) / 4u];
+  if (p_a_terms() % TILE_DEPTH == 0u) | (depth + block{{ t }}.y < p_a_terms()) {
+    a_loaded[{{ 4 * t + l }}] = a[p_a() + min(a_first + a_member(block{{ t }}.x, {{ l }}u), p_a_lines() - 1u) * (p_a_terms() / 4u) + (depth + block{{ t }}.y) / 4u];
   }
   {% endfor %}
 {% endfor %}
 }
 
-fn a_stage(thread: u32, base: u32) {
+fn a_stage(thread: u32, buffer: u32) {
 {% for t in range(a_factor.turns) %}
-  if thread + {{ t }}u * WORKGROUP_SIZE >= {{ a_factor.blocks }}u { return; }
+  {% if a_factor.blocks < (t + 1) * workgroup_size %}
+  if thread >= {{ a_factor.blocks - t * workgroup_size }}u { return; }
+  {% endif %}
   let block{{ t }} = a_block(thread + {{ t }}u * WORKGROUP_SIZE);
   {% for k in range(4) %}
-  staged[base + (block{{ t }}.y + {{ k }}u) * A_PITCH + block{{ t }}.x] = Four({% for l in range(4) %}pair_of(a_loaded[{{ 4 * t + l }}][{{ k }}]), {% endfor %});
+  a_put(buffer, 0u, block{{ t }}.y + {{ k }}u, block{{ t }}.x, Four({% for l in range(4) %}pair_of(a_loaded[{{ 4 * t + l }}][{{ k }}]), {% endfor %}));
   {% endfor %}
 {% endfor %}
 }
@@ -56,7 +59,9 @@ fn b_block(number: u32) -> vec2u {
 // Terms past the last repeat earlier ones, and meet zeros of `a`.
 fn b_load(thread: u32, depth: u32) {
 {% for t in range(b_factor.turns) %}
-  if thread + {{ t }}u * WORKGROUP_SIZE >= {{ b_factor.blocks }}u { return; }
+  {% if b_factor.blocks < (t + 1) * workgroup_size %}
+  if thread >= {{ b_factor.blocks - t * workgroup_size }}u { return; }
+  {% endif %}
   let block{{ t }} = b_block(thread + {{ t }}u * WORKGROUP_SIZE);
   {% for l in range(4) %}
   b_loaded[{{ 4 * t + l }}] = load_piece(min(b_first + b_member(block{{ t }}.x, {{ l }}u), p_b_lines() - 1u), min((depth + block{{ t }}.y) / {{ pairs }}u, p_levels().y - 1u));
@@ -66,17 +71,22 @@ fn b_load(thread: u32, depth: u32) {
 
 // The levels are masked into the mantissas of 1024, whose last place is 1.
 fn b_term(piece: Piece, k: u32) -> vec2h {
-  let two = (piece.words >> (2u * k * BITS)) & ((1u << (2u * BITS)) - 1u);
-  let raised = pair_of(((two | (two << (16u - BITS))) & (MASK * 0x10001u)) | (0x64006400u + opaque_zero()));
-  return (raised - pair_of(zero_level(piece) * 0x10001u + 0x64006400u + opaque_zero())) * f16(scales_value(piece.scale));
+  // Half of the word, and above it the same from its second level on.
+  let word = piece.words;
+  let twice = select(blend(word, word << (16u - BITS), 0xffff0000u), blend(word >> 16u, word >> BITS, 0xffff0000u), k * BITS >= 8u);
+  let raised = pair_of(((twice >> (2u * k * BITS % 16u)) & (MASK * 0x10001u)) | (0x64006400u + opaque_zero()));
+  let scale = f16(scales_value(piece.scale));
+  return (raised - pair_of(zero_level(piece) * 0x10001u + 0x64006400u + opaque_zero())) * select(-scale, scale, k % 2u == 1u);
 }
 
-fn b_stage(thread: u32, base: u32) {
+fn b_stage(thread: u32, buffer: u32) {
 {% for t in range(b_factor.turns) %}
-  if thread + {{ t }}u * WORKGROUP_SIZE >= {{ b_factor.blocks }}u { return; }
+  {% if b_factor.blocks < (t + 1) * workgroup_size %}
+  if thread >= {{ b_factor.blocks - t * workgroup_size }}u { return; }
+  {% endif %}
   let block{{ t }} = b_block(thread + {{ t }}u * WORKGROUP_SIZE);
   {% for k in range(pairs) %}
-  staged[base + (block{{ t }}.y + {{ k }}u) * B_PITCH + block{{ t }}.x] = Four({% for l in range(4) %}b_term(b_loaded[{{ 4 * t + l }}], {{ k }}u), {% endfor %});
+  b_put(buffer, 0u, block{{ t }}.y + {{ k }}u, block{{ t }}.x, Four({% for l in range(4) %}b_term(b_loaded[{{ 4 * t + l }}], {{ k }}u), {% endfor %}));
   {% endfor %}
 {% endfor %}
 }
