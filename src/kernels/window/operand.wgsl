@@ -28,8 +28,9 @@ fn {{ n }}_lanes(offset: {{ n }}_Place, wanted: bool) -> Lanes {
 {% else %}
 fn {{ n }}_element(place: {{ n }}_Place, wanted: bool) -> f32 {
   let inside = wanted & {{ n }}_inside(place);
-  let address = select(0u, place{% if f.bounds > 0 %}.x{% endif %}, inside);
-  return select(padding(), {{ n }}_value({{ n }}_hold(address)), inside);
+  var held = {{ n }}_Held();
+  if inside { held = {{ n }}_hold(place{% if f.bounds > 0 %}.x{% endif %}); }
+  return {% if fold == "add" %}{{ n }}_value(held){% else %}select(padding(), {{ n }}_value(held), inside){% endif %};
 }
 
 fn {{ n }}_lanes(offset: {{ n }}_Place, wanted: bool) -> Lanes {

@@ -15,7 +15,8 @@
 
 const AREA = {{ area }}u;
 const STAGED = {{ staged }}u;
-var<workgroup> image_patch: array<f32, STAGED * AREA>;
+// WGSL has each index clamped. Cut up like this, the turns share that work.
+var<workgroup> image_patch: array<array<f32, AREA>, STAGED>;
 var<private> sums: array<f32, {{ fanned * outputs }}>;
 var<private> image_loaded: array<image_Held, {{ staged * loads }}>;
 var<private> image_inside: array<bool, {{ staged * loads }}>;
@@ -46,7 +47,7 @@ fn stage_image(thread: u32) {
 {% for i in range(loads) %}
   if thread + {{ i }}u * WORKGROUP_SIZE < AREA {
   {% for t in range(staged) %}
-    image_patch[{{ t }}u * AREA + thread + {{ i }}u * WORKGROUP_SIZE] = {% if fold != "add" %}select(padding(), {% endif %}image_value(image_loaded[{{ t * loads + i }}]){% if fold != "add" %}, image_inside[{{ t * loads + i }}]){% endif %};
+    image_patch[{{ t }}][thread + {{ i }}u * WORKGROUP_SIZE] = {% if fold != "add" %}select(padding(), {% endif %}image_value(image_loaded[{{ t * loads + i }}]){% if fold != "add" %}, image_inside[{{ t * loads + i }}]){% endif %};
   {% endfor %}
   }
 {% endfor %}
@@ -54,7 +55,8 @@ fn stage_image(thread: u32) {
 
 {% if exists("filter") %}
 // Four filters to a vector: by those, then by turn, then by tap.
-var<workgroup> filters: array<vec4f, {{ vectors }}>;
+const OWN_VECTORS = {{ quads * staged * taps }}u;
+var<workgroup> filters: array<array<vec4f, OWN_VECTORS>, {{ fan_groups }}>;
 var<private> weights_loaded: array<weights_Held, {{ 4 * weight_loads }}>;
 
 fn load_filters(thread: u32, tile: vec4u, first_turn: u32) {
@@ -79,23 +81,24 @@ fn load_filters(thread: u32, tile: vec4u, first_turn: u32) {
 
 fn stage_filters(thread: u32) {
   {% for i in range(weight_loads) %}
-  if thread + {{ i }}u * WORKGROUP_SIZE < {{ vectors }}u {
-    filters[thread + {{ i }}u * WORKGROUP_SIZE] = vec4f({% for j in range(4) %}weights_value(weights_loaded[{{ 4 * i + j }}]), {% endfor %});
+  let vector{{ i }} = thread + {{ i }}u * WORKGROUP_SIZE;
+  if vector{{ i }} < {{ vectors }}u {
+    filters[vector{{ i }} / OWN_VECTORS][vector{{ i }} % OWN_VECTORS] = vec4f({% for j in range(4) %}weights_value(weights_loaded[{{ 4 * i + j }}]), {% endfor %});
   }
   {% endfor %}
 }
 {% endif %}
 
-fn take(patch_at: u32, filters_at: u32) {
+fn take(turn: u32, patch_at: u32, group: u32) {
 {% if exists("filter") %}
   {% for q in range(quads) %}
     {% for t in range(taps) %}
-  let w{{ q }}_{{ t }} = filters[filters_at + {{ q * staged * taps + t }}u];
+  let w{{ q }}_{{ t }} = filters[group][turn * {{ taps }}u + {{ q * staged * taps + t }}u];
     {% endfor %}
   {% endfor %}
 {% endif %}
 {% for r in reads %}
-  let x{{ r.offset }} = image_patch[patch_at + {{ r.offset }}u];
+  let x{{ r.offset }} = image_patch[turn][patch_at + {{ r.offset }}u];
   {% for use in r.uses %}
     {% if exists("filter") %}
       {% for j in range(fanned) %}
@@ -116,13 +119,10 @@ fn store(plane: u32, at: vec3u, results: Results) {
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invocation: u32) {
+fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
   if workgroup_number(id) >= p_workgroups() { return; }
-  // The minimums tell the compiler ranges, with which it drops the checks of the patch's bounds.
-  let thread = min(invocation, WORKGROUP_SIZE - 1u);
   let tile = tile_of(workgroup_number(id));  // its first column, row and filter, and its plane
-  let own = min(vec3u(thread % {{ x.threads }}u, thread / {{ x.threads }}u % {{ y.threads }}u, thread / {{ x.threads * y.threads }}u),
-                vec3u({{ x.threads - 1 }}u, {{ y.threads - 1 }}u, {{ fan_groups - 1 }}u));
+  let own = vec3u(thread % {{ x.threads }}u, thread / {{ x.threads }}u % {{ y.threads }}u, thread / {{ x.threads * y.threads }}u);
   let patch_at = own.y * {{ y.each * y.stride * x.inputs }}u + own.x * {{ lanes * x.stride }}u;
 {% for s in range(fanned * outputs) %}
   sums[{{ s }}] = padding();
@@ -145,7 +145,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
 {% endif %}
     }
 {% for t in range(staged) %}
-    take(patch_at + {{ t }}u * AREA, own.z * {{ quads * staged * taps }}u + {{ t * taps }}u);
+    take({{ t }}u, patch_at, own.z);
 {% endfor %}
   }
 

@@ -185,15 +185,17 @@ void dispatch_windows(Planner& planner, const Product& product, const Epilogue& 
   for (const auto& [row, pairs] : uses)
     rows.push_back(Key::object({{"row", row}, {"first", pairs[0][0]}, {"uses", pairs}}));
   const std::int64_t turns = product.depth() / taps;
-  builder.set({{"fold", product.fold == Fold::add ? "add" : (product.fold == Fold::max ? "max" : "arg_max")},
-               {"lanes", block.lanes},
-               {"slid", block.slid},
-               {"fanned", block.fanned},
-               {"apart", block.apart},
-               {"stride", slide.stride},
-               {"taps", taps},
-               {"rows", rows},
-               {"unrolled", turns * std::ssize(rows) <= kMostUnrolledLoads ? turns : 0}});
+  builder.set(
+      {{"fold", product.fold == Fold::add ? "add" : (product.fold == Fold::max ? "max" : "arg_max")},
+       {"lanes", block.lanes},
+       {"whole", builder.baked() && slid % (block.slid * block.apart) == 0 && fan % block.fanned == 0},
+       {"slid", block.slid},
+       {"fanned", block.fanned},
+       {"apart", block.apart},
+       {"stride", slide.stride},
+       {"taps", taps},
+       {"rows", rows},
+       {"unrolled", turns * std::ssize(rows) <= kMostUnrolledLoads ? turns : 0}});
   const std::int64_t threads = planner.workgroup_size(128);
   builder.finish(ceil_div(invocations, threads), threads);
 }

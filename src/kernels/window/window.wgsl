@@ -42,7 +42,7 @@ fn take(block: vec3u, turn: u32) {
   {% endfor %}
 {% endif %}
 {% for r in rows %}
-  let x{{ r.row }} = image_lanes(deep + {{ r.row }}u * p_image_step(), {% if r.first == 0 %}true{% else %}block.y + {{ r.first * apart }}u < p_extents().y{% endif %});
+  let x{{ r.row }} = image_lanes(deep + {{ r.row }}u * p_image_step(), {% if r.first == 0 or whole %}true{% else %}block.y + {{ r.first * apart }}u < p_extents().y{% endif %});
   {% for use in r.uses %}
     {% if exists("filter") %}
       {% for j in range(fanned) %}
@@ -61,16 +61,18 @@ fn take(block: vec3u, turn: u32) {
 {% endfor %}
 }
 
-fn store(at: vec3u, sum: Lanes) {
-  let held = min(at, p_extents() - 1u);
+fn finished(at: vec3u, sum: Lanes) -> Finished {
 {% if fold == "arg_max" %}
   let results = Results({% for l in range(lanes) %}best[{{ l }}].x, best[{{ l }}].y, {% endfor %});
 {% else %}
   let results = Results({% for l in range(lanes) %}bitcast<u32>(sum{% if lanes > 1 %}[{{ l }}]{% endif %}), {% endfor %});
 {% endif %}
-  let words = finish_at(vec3u(at.x, held.yz), results);
-  if all(at.yz == held.yz) {
-    store_chunk(output_rest(at.x) + at.z * p_output_steps().x + at.y * p_output_steps().y, p_extents().x - at.x, words);
+  return finish_at(vec3u(at.x, min(at.yz, p_extents().yz - 1u)), results);
+}
+
+fn store(base: u32, at: vec3u, words: Finished) {
+  if {% if whole %}true{% else %}all(at.yz < p_extents().yz){% endif %} {
+    store_chunk(base + at.z * p_output_steps().x + at.y * p_output_steps().y, p_extents().x - at.x, words);
   }
 }
 
@@ -94,9 +96,14 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
 {% else %}
   for (var turn = 0u; turn < p_depth(); turn++) { take(block, turn); }
 {% endif %}
+  let base = output_rest(block.x);
 {% for j in range(fanned) %}
+  // The epilogue's loads come before the stores, or each would wait for the one before.
   {% for s in range(slid) %}
-  store(block + vec3u(0u, {{ s * apart }}u, {{ j }}u), sums[{{ j * slid + s }}]);
+  let words{{ j }}_{{ s }} = finished(block + vec3u(0u, {{ s * apart }}u, {{ j }}u), sums[{{ j * slid + s }}]);
+  {% endfor %}
+  {% for s in range(slid) %}
+  store(base, block + vec3u(0u, {{ s * apart }}u, {{ j }}u), words{{ j }}_{{ s }});
   {% endfor %}
 {% endfor %}
 }
