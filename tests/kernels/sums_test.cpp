@@ -272,6 +272,25 @@ TEST_CASE("random normalizations agree with the reference") {
   });
 }
 
+TEST_CASE("a team holds long rows, along the last axis or an outer one") {
+  const Device gpu;
+  Random random(1);
+  const auto check = [&](Request request) {
+    cases::Case test = cases::make_case("held", request);
+    give_hard_values(test, request.op, random);
+    test.kernel = {"normalize_held"};
+    const std::string fault = run_placed(gpu, test, {.prepared = true});
+    CAPTURE(request.op, request.inputs[0].shape, fault);
+    CHECK(fault.empty());
+  };
+  for (const Shape& shape : {Shape{3, 20001, 1}, Shape{5, 4104, 1}, Shape{2, 1501, 37}, Shape{9, 301, 7}})
+    check({"Softmax", {{DType::float16, shape}}, {{"axis", 1}}});
+  for (const std::int64_t length : {1023, 6146}) {
+    const TensorSpec weights{DType::float32, {length}};
+    check({"LayerNormalization", {{DType::float32, {67, length}}, weights, weights}});
+  }
+}
+
 TEST_CASE("random convolutions agree with the reference") {
   check_family([](std::string_view op) { return op.starts_with("Conv"); });
 }
@@ -334,6 +353,26 @@ TEST_CASE("random attentions over a cache agree with the reference") {
 }
 
 TEST_CASE("random quantized products agree with the reference") { check_named({"MatMulNBits"}); }
+
+TEST_CASE("a quantized matrix meets one long row in unrolled steps, and many rows in tall tiles") {
+  const Device gpu;
+  for (const auto& [rows, kernel] :
+       {std::pair(1, KernelChoice{"quantized_rows", {{"TEAM", 8}}}),
+        std::pair(300,
+                  KernelChoice{
+                      "quantized_half",
+                      {{"TILE_ROWS", 256}, {"TILE_COLUMNS", 64}, {"BLOCK_ROWS", 8}, {"TILE_DEPTH", 32}}})}) {
+    cases::Case test = cases::make_case(
+        "quantized",
+        {"MatMulNBits",
+         {{DType::float16, {rows, 1024}}, {DType::uint8, {72, 32, 16}}, {DType::float16, {72, 32}}},
+         {{"K", 1024}, {"N", 72}, {"bits", 4}, {"block_size", 32}, {"accuracy_level", 4}}});
+    test.kernel = kernel;
+    const std::string fault = run_placed(gpu, test, {.prepared = true});
+    CAPTURE(rows, fault);
+    CHECK(fault.empty());
+  }
+}
 
 TEST_CASE("random dynamic quantizations agree with the reference") { check_named({"DynamicQuantizeLinear"}); }
 

@@ -23,6 +23,8 @@ constexpr std::int64_t kEnoughInvocations = 1 << 16;
 constexpr std::int64_t kLeastTeam = 8;
 /// An invocation stages no more vectors at a time, since they pass through its registers.
 constexpr std::int64_t kMostStagedVectors = 8;
+/// Of each column, for one invocation.
+constexpr std::int64_t kMostUnrolledPieces = 4;
 
 std::int64_t piece_bytes_of(const Planner& planner, const QuantizedMatrix& matrix) {
   const auto [slot, range] = matrix.ranges()[0];
@@ -62,6 +64,8 @@ void dispatch_rows(Planner& planner, const QuantizedProduct& product, const Epil
   const std::int64_t team = std::clamp(planner.tunable("TEAM", default_team(pieces, matrix.columns)),
                                        std::int64_t{4}, std::min(most_team, threads));
   const std::int64_t span = pieces <= most_span ? pieces : round_down(most_span, team);
+  const bool unrolls = planner.bakes() && rows == 1 && span == pieces && pieces % team == 0 &&
+                       pieces / team <= kMostUnrolledPieces;
 
   DispatchBuilder builder(planner, "quantized/rows.wgsl", epilogue.output.slot, planner.bakes());
   declare_matrix(builder, matrix, piece_bytes);
@@ -85,6 +89,7 @@ void dispatch_rows(Planner& planner, const QuantizedProduct& product, const Epil
                {"team", team},
                {"adders", std::min<std::int64_t>(team, 8)},
                {"span", span},
+               {"steps", unrolls ? pieces / team : 0},
                {"vectors", std::max(rows * quads * (span + 1), (rows + 1) * threads)}});
   builder.finish(row_tiles * column_tiles, threads);
 }

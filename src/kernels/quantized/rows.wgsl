@@ -98,6 +98,21 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
   let column = tile.y + thread / TEAM * 4u;
   let member = thread % TEAM;
   // The first pieces are in flight while the rows are staged, and later ones while those before are summed.
+{% if steps > 0 %}
+  let pieces0 = load_pieces(column, member);
+  {% if steps > 1 %}
+  let pieces1 = load_pieces(column, member + TEAM);
+  {% endif %}
+  stage(tile.x, 0u, thread);
+  workgroupBarrier();
+  {% for s in range(steps) %}
+    {% if s + 2 < steps %}
+  let pieces{{ s + 2 }} = load_pieces(column, member + {{ s + 2 }}u * TEAM);
+    {% endif %}
+  add_pieces(pieces{{ s }}, member + {{ s }}u * TEAM);
+  {% endfor %}
+  workgroupBarrier();
+{% else %}
   var next = load_pieces(column, member);
   for (var first = 0u; first < p_levels().y; first += SPAN) {
     stage(tile.x, first, thread);
@@ -109,6 +124,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) invoc
     }
     workgroupBarrier();
   }
+{% endif %}
 
   // The totals are added up in two steps.
 {% for r in range(rows) %}

@@ -2,6 +2,12 @@
    turns with the others of its team. #}
 {% include "reduce/fold.wgsl" %}
 
+{# The states of other folds are too large for all lanes to pass through workgroup memory at once. #}
+{% set at_once = family == "plain" and input.size == 4 %}
+{% if at_once %}
+var<workgroup> lanes_passed: array<array<State, WORKGROUP_SIZE>, LANES>;
+{% endif %}
+
 fn reduce(workgroup: u32, thread: u32, subgroup_size: u32) {
   let across = 1u << p_across_bits();
   let step = WORKGROUP_SIZE >> p_across_bits();
@@ -25,12 +31,28 @@ fn reduce(workgroup: u32, thread: u32, subgroup_size: u32) {
     }
 {% endfor %}
   }
+{% if at_once %}
+  for (var half = WORKGROUP_SIZE / 2u; half >= across; half /= 2u) {
+    if (thread >= half) & (thread < 2u * half) {
+  {% for l in range(input.lanes) %}
+      lanes_passed[{{ l }}][thread] = state{{ l }};
+  {% endfor %}
+    }
+    workgroupBarrier();
+    if thread < half {
+  {% for l in range(input.lanes) %}
+      state{{ l }} = merge(state{{ l }}, lanes_passed[{{ l }}][thread + half]);
+  {% endfor %}
+    }
+  }
+{% else %}
   if step > 1u {
 {% for l in range(input.lanes) %}
     state{{ l }} = merge_team(state{{ l }}, thread, across, WORKGROUP_SIZE, subgroup_size);
     workgroupBarrier();
 {% endfor %}
   }
+{% endif %}
   if thread >= across || column >= p_columns() { return; }
 {% for l in range(input.lanes) %}
   let result{{ l }} = result(state{{ l }});

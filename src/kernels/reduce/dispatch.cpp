@@ -78,8 +78,6 @@ std::uint64_t identity_of(Fold fold, DType dtype) {
 
 /// Declares what reduce/fold.wgsl needs.
 void declare_fold(DispatchBuilder& builder, const ReducePass& pass, Expression input, const Chunks& chunks) {
-  constexpr std::array kNames{"add",     "mul",     "max",         "min",         "arg_max",
-                              "arg_min", "softmax", "log_softmax", "standardize", "rms"};
   const DType dtype = input.dtype();
   const std::string_view family = fold_family(pass.fold);
   const std::string kind = is_float(dtype) ? "f" : (is_signed_integer(dtype) ? "i" : "u");
@@ -91,6 +89,7 @@ void declare_fold(DispatchBuilder& builder, const ReducePass& pass, Expression i
     builder.parameter("identity", {identity, identity >> 32});
   } else if (family == "rank") {
     builder.parameter("positions", {pass.first_position, pass.last_of_ties ? 0 : -1});
+    builder.set({{"last_of_ties", pass.last_of_ties}});
   } else if (family == "moments") {
     const auto bits = [](auto value) { return std::bit_cast<std::uint32_t>(static_cast<float>(value)); };
     builder.parameter("moments", {bits(pass.epsilon), bits(pass.merged), bits(pass.merged_last)});
@@ -98,7 +97,7 @@ void declare_fold(DispatchBuilder& builder, const ReducePass& pass, Expression i
   input.simplify();
   const Planner& planner = builder.planner();
   const std::int64_t unroll = chunks.lanes == 8 && family != "plain" ? 1 : 2;
-  builder.set({{"fold", kNames.at(static_cast<std::size_t>(pass.fold))},
+  builder.set({{"fold", fold_name(pass.fold)},
                {"family", family},
                {"class", kind + (input.element_bytes() == 8 ? "64" : "32")},
                {"partial", pass.partial},
@@ -135,6 +134,12 @@ std::int64_t declare_rows(DispatchBuilder& builder, const ReducePass& pass, std:
 }
 
 }  // namespace
+
+std::string_view fold_name(Fold fold) {
+  constexpr std::array kNames{"add",     "mul",     "max",         "min",         "arg_max",
+                              "arg_min", "softmax", "log_softmax", "standardize", "rms"};
+  return kNames.at(static_cast<std::size_t>(fold));
+}
 
 std::int64_t reduce_lanes(const Expression& input) {
   const std::int64_t widest = largest_leaf(input).view().element_bytes();
@@ -193,17 +198,6 @@ void dispatch_normalize(Planner& planner, const ReducePass& pass, const Epilogue
   builder.parameter("output", declare_epilogue(builder, epilogue, DType::float32, {lanes}, 16));
   builder.set({{"normalizes", true}});
   builder.finish(ceil_div(pass.rows(), rows), reduce_threads(planner, pass));
-}
-
-void dispatch_strided(Planner& planner, const ReducePass& pass, const Expression& input, std::int64_t pitch,
-                      const Epilogue& epilogue) {
-  DispatchBuilder builder(planner, "reduce/strided.wgsl", epilogue.output.slot, planner.bakes());
-  declare_fold(builder, pass, input, {1});
-  builder.parameter("columns", pass.rows());
-  builder.divisor("pitch", pitch, Dividend::any);
-  builder.parameter("output", declare_epilogue(builder, epilogue, DType::float32, {1}, 4));
-  builder.set({{"length", pass.length()}});
-  builder.finish(ceil_div(pass.rows(), reduce_threads(planner, pass)), reduce_threads(planner, pass));
 }
 
 void dispatch_columns(Planner& planner, const ReducePass& pass, std::int64_t segment,

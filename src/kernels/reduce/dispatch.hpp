@@ -18,6 +18,8 @@ struct ReducePass : Reduction {
   std::int64_t length() const { return volume(input.space) / rows(); }
 };
 
+/// As the templates know it.
+std::string_view fold_name(Fold fold);
 /// The elements that an invocation reads at once.
 std::int64_t reduce_lanes(const Expression& input);
 /// Whether the input's memory runs along the folded axes for long enough that a team should share a row.
@@ -34,8 +36,5 @@ void dispatch_columns(Planner& planner, const ReducePass& pass, std::int64_t seg
                       const Epilogue& epilogue);
 /// Folds whole rows, and then writes each of their elements normalised.
 void dispatch_normalize(Planner& planner, const ReducePass& pass, const Epilogue& epilogue);
-/// The same for an `input` in the order of the output, along which a row's elements lie `pitch` apart.
-void dispatch_strided(Planner& planner, const ReducePass& pass, const Expression& input, std::int64_t pitch,
-                      const Epilogue& epilogue);
 
 }  // namespace wgops::kernels

@@ -35,9 +35,10 @@ alias State = vec2u;
 // Unsigned numbers in the elements' order. NaN beats all, as in NumPy, and the two zeros tie.
 fn rank(x: u32) -> u32 {
   {% if class == "f32" %}
-  let magnitude = x & 0x7fffffffu;
-  let rising = select(0x80000000u + magnitude, 0x80000000u - magnitude, x > magnitude);
-  return select({% if fold == "arg_min" %}~{% endif %}rising, 0xffffffffu, magnitude > 0x7f800000u);
+  let bits = x{% if fold == "arg_min" %} ^ 0x80000000u{% endif %};
+  let sign = u32(i32(bits) >> 31u);
+  // The negative infinity becomes 0, so that a negative NaN wraps around.
+  return min((bits ^ (sign | 0x80000000u)) - sign - 0x800000u, 0xff000001u);
   {% else %}
   return {% if fold == "arg_min" %}~{% endif %}(x{% if class == "i32" %} ^ 0x80000000u{% endif %});
   {% endif %}
@@ -123,18 +124,15 @@ fn take_chunk(before: State, x: array<{{ vector(quotient(input.size, 4)) }}, {{ 
   {% endfor %}
   return state;
 {% else if family == "rank" %}
-  var best = 0u;
-  {% for l in range(lanes) %}
-  best = max(best, select(0u, rank(x[{{ l }}]), has{{ l }}));
+  // Its best lane and that lane's rank. Those that it lacks rank lowest, and lose a tie to where this starts.
+  var best = vec2u({% if last_of_ties %}firstLeadingBit{% else %}firstTrailingBit{% endif %}(mask), 0u);
+  {% for i in range(lanes) %}
+    {% set l = i %}
+    {% if last_of_ties %}{% set l = lanes - 1 - i %}{% endif %}
+  let rank{{ l }} = select(0u, rank(x[{{ l }}]), has{{ l }});
+  best = vec2u(select(best.x, {{ l }}u, rank{{ l }} > best.y), max(rank{{ l }}, best.y));
   {% endfor %}
-  // Few chunks hold a new best.
-  var state = before;
-  if best >= before.y {
-  {% for l in range(lanes) %}
-    state = select(state, take(state, x[{{ l }}], position + {{ l }}u), has{{ l }});
-  {% endfor %}
-  }
-  return state;
+  return merge(before, vec2u((position + best.x + p_positions().x) ^ p_positions().y, best.y));
 {% else if family == "exponentials" %}
   var most = before.x;
   {% for l in range(lanes) %}

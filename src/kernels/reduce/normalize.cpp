@@ -7,15 +7,13 @@
 #include "core/shape.hpp"
 #include "kernels/map/map.hpp"
 #include "kernels/reduce/dispatch.hpp"
+#include "kernels/reduce/held.hpp"
 
 namespace wgops::kernels {
 namespace {
 
 /// A workgroup reads its rows twice, and the cache holds so many chunks of them in between.
 constexpr std::int64_t kCachedRowChunks = 4096;
-
-/// An invocation's registers hold so many.
-constexpr std::int64_t kMostHeldElements = 48;
 
 struct RowsBox {
   ReducePass pass;
@@ -62,19 +60,6 @@ void emit_passes(Planner& planner, const Reduction& reduction, const std::vector
   emit_map(planner, small ? "map_gather" : "map_runs", applied_to(epilogue, x), epilogue.output);
 }
 
-/// How far apart the elements of a row lie. Nothing unless the folded axes are one run.
-std::optional<std::int64_t> row_pitch(const Normalization& problem) {
-  const Shape& space = problem.input.space;
-  std::int64_t pitch = 1;
-  std::size_t axis = space.size();
-  for (; axis > 0 && !problem.folded[axis - 1]; --axis) pitch *= space[axis - 1];
-  while (axis > 0 && problem.folded[axis - 1]) --axis;
-  for (; axis > 0; --axis) {
-    if (problem.folded[axis - 1] && space[axis - 1] > 1) return {};
-  }
-  return pitch;
-}
-
 void choose_normalize(Planner& planner, const Normalization& problem, const Epilogue& epilogue) {
   std::vector<std::size_t> order(problem.input.space.size());
   std::iota(order.begin(), order.end(), 0);
@@ -94,17 +79,16 @@ void choose_normalize(Planner& planner, const Normalization& problem, const Epil
     candidates.insert(cached ? candidates.begin() : candidates.end(),
                       {"normalize_rows", "a row is read from memory once, and written once"});
   }
-  const std::optional<std::int64_t> pitch = row_pitch(problem);
-  if (pitch && pass.length() <= kMostHeldElements && planner.has_native(epilogue.output.dtype) &&
-      !axis_to_cut(planner, problem.input) && !axis_to_cut(planner, epilogue)) {
-    const bool pays = *pitch > 1 || pass.length() < lanes;
+  const std::optional<Holding> holding = find_holding(planner, problem, epilogue);
+  if (holding) {
+    const bool pays = planner.prepared() || holding->pitch > 1 || pass.length() < lanes;
     candidates.insert(pays ? candidates.begin() : candidates.end(),
-                      {"normalize_strided", "an invocation holds a short row"});
+                      {"normalize_held", "a row stays in registers"});
   }
   const std::string kind = fmt::format(
       "normalize, {} rows", pass.length() < 256 ? "short" : (pass.length() < 4096 ? "medium" : "long"));
   const std::string_view variant = planner.choose(kind, candidates);
-  if (variant == "normalize_strided") return dispatch_strided(planner, pass, problem.input, *pitch, epilogue);
+  if (variant == "normalize_held") return dispatch_held(planner, problem, *holding, epilogue);
   if (variant == "normalize_passes") return emit_passes(planner, pass, order, problem.input, epilogue);
   for (const RowsBox& box : boxes) dispatch_normalize(planner, box.pass, box.epilogue);
 }

@@ -151,7 +151,7 @@ Operators fused_norm_operators() {
   };
   for (Operator& op : all) {
     op.dtypes = kFloatDTypes;
-    op.variants = {"normalize_rows", "normalize_strided", "normalize_passes"};
+    op.variants = {"normalize_rows", "normalize_held", "normalize_passes"};
     op.has_kernel = true;
   }
   return all;

@@ -15,7 +15,7 @@ namespace {
 
 using kernels::Fold;
 
-const std::vector<std::string_view> kNormalizeVariants{"normalize_rows", "normalize_strided",
+const std::vector<std::string_view> kNormalizeVariants{"normalize_rows", "normalize_held",
                                                        "normalize_passes"};
 const AttributeInfo kEpsilon{"epsilon", "float, added under the root (default 1e-5)"};
 const AttributeInfo kStashType{"stash_type", "ignored: the statistics are always float32"};
