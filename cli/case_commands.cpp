@@ -9,7 +9,7 @@
 #include "harness/sweep.hpp"
 #include "harness/test.hpp"
 #include "ops/operator.hpp"
-#include "runtime/adapter.hpp"
+#include "runtime/hooks.hpp"
 #include "runtime/tuning.hpp"
 #include "setup.hpp"
 
@@ -81,7 +81,7 @@ void aim_at_device(const Options& options, kernels::Target& target, kernels::Tun
   tuning = runtime::tuning_of(device);
   target.limits = device.info().limits;
   // An exported plan needs no optional feature of the engine that runs it.
-  if (!options.as_json) target.features = runtime::features_of(device.info());
+  if (!options.as_json) target.features = runtime::target_for(device, {}, {}).features;
 }
 
 }  // namespace

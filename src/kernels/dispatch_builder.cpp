@@ -197,6 +197,7 @@ void DispatchBuilder::finish(std::int64_t workgroups, std::int64_t workgroup_siz
        {"truncate", integers_.truncate},
        {"saturate", integers_.saturate},
        {"native_half", planner_.tunable("NATIVE_HALF", 1) == 1},
+       {"packs_to_nearest", planner_.features().packs_to_nearest},
        {"bindings", bindings_},
        {"binds_f16", binds_f16_},
        {"readers", readers_},

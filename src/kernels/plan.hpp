@@ -34,6 +34,9 @@ using Tuning = std::map<std::string, KernelChoice, std::less<>>;
 struct Features {
   bool shader_f16 = false;
   bool subgroups = false;
+  /// `pack2x16float` is known to round to nearest even. Otherwise each shader tries it, and has a slower way
+  /// too.
+  bool packs_to_nearest = false;
 };
 
 /// Everything but the request that a plan depends on.

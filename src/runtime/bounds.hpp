@@ -25,10 +25,8 @@ inline constexpr std::uint64_t kMaxSpareBytes = 16 * kMiB;
 
 inline constexpr std::size_t kMaxBatchCommands = 256;
 /// An idle GPU gets so many of a long call's dispatches at once, and runs them while the host records more.
+/// Each later part is twice as long, since every submission leaves the GPU idle for a moment.
 inline constexpr std::size_t kFirstCallCommands = 12;
-/// Later parts grow to this, or to an eighth of the call. Where the host is the slower, the last part is the
-/// delay.
-inline constexpr std::size_t kLaterCallCommands = 24;
 /// No submission has more of one call's dispatches.
 inline constexpr std::size_t kMaxCallCommands = 4096;
 /// The host waits once it is this many batches ahead of the GPU,

@@ -72,7 +72,7 @@ kernels::Target target_of(const Context& context, const Operands& operands, cons
   };
   kernels::Target target{.limits = context.gpu->limits(),
                          .segment_bytes = context.buffers.segment_bytes(),
-                         .features = features_of(context.gpu->info())};
+                         .features = context.features};
   std::ranges::transform(inputs, std::back_inserter(target.inputs), place);
   std::ranges::transform(outputs, std::back_inserter(target.outputs), place);
   return target;
@@ -191,10 +191,9 @@ BoundCall bind_call(const std::shared_ptr<Context>& context, const Call& call) {
 void add_to_batch(const BoundCall& call) {
   Batch& batch = call.context->batch;
   const std::size_t count = call.bound->groups.size();
-  const std::size_t most = std::clamp(count / 8, kLaterCallCommands, kMaxCallCommands);
-  const bool starts_early = batch.is_idle() && count >= kLaterCallCommands;
+  const bool starts_early = batch.is_idle() && count >= 2 * kFirstCallCommands;
   std::size_t part = starts_early ? kFirstCallCommands : kMaxCallCommands;
-  for (std::size_t next = 0; next < count; part = starts_early ? std::min(2 * part, most) : part) {
+  for (std::size_t next = 0; next < count; part = std::min(2 * part, kMaxCallCommands)) {
     const std::size_t end = std::min(next + part, count);
     WGPUComputePassEncoder pass = batch.pass(end - next);
     for (; next < end; ++next) call.bound->record_dispatch(pass, next);

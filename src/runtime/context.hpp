@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "kernels/plan.hpp"
+#include "runtime/adapter.hpp"
 #include "runtime/batch.hpp"
 #include "runtime/bindings.hpp"
 #include "runtime/buffers.hpp"
@@ -38,6 +39,7 @@ struct Context {
   /// Recursive, because a tensor may die, and so return its buffer, inside a call.
   std::recursive_mutex mutex;
   std::unique_ptr<Gpu> gpu;
+  kernels::Features features = features_of(gpu->info());
   Batch batch{*gpu};
   Programs programs{*gpu, batch};
   Bindings bindings{*gpu};

@@ -6,6 +6,7 @@
 #include "core/shape.hpp"
 #include "runtime/adapter.hpp"
 #include "runtime/context.hpp"
+#include "runtime/rounding.hpp"
 #include "runtime/tuning.hpp"
 
 namespace wgops {
@@ -35,7 +36,11 @@ Tensor runtime::allocate_tensor(const std::shared_ptr<Context>& context, const T
 Device::Device() : Device(DeviceOptions{}) {}
 
 Device::Device(const DeviceOptions& options)
-    : context_(std::make_shared<runtime::Context>(runtime::open_gpu(options))) {}
+    : context_(std::make_shared<runtime::Context>(runtime::open_gpu(options))) {
+  // The trial has a context of its own, so that it leaves nothing in this one. Tight limits may have no room
+  // for it.
+  if (!options.limits) context_->features.packs_to_nearest = runtime::packs_to_nearest(wrap(handle()));
+}
 
 Device::Device(std::shared_ptr<runtime::Context> context) : context_(std::move(context)) {}
 

@@ -25,9 +25,10 @@ void check_run(const Device& gpu, const cases::Case& test, const Layout& layout 
 }  // namespace
 
 TEST_CASE("every 16-bit float plus a fraction of its last place is rounded once, to nearest even") {
-  const Device gpu;
   const DType dtype = GENERATE(float16, bfloat16);
-  const std::int64_t native = GENERATE(0, 1);
+  // With limits, the device's rounding is tried in the shader, and otherwise when the device is opened.
+  const auto [native, limited] = GENERATE(table<std::int64_t, bool>({{0, false}, {1, false}, {1, true}}));
+  const Device gpu({.limits = limited ? std::optional(Limits{}) : std::nullopt});
   const TensorSpec spec{dtype, {1, 3L * 65536, 1}};
   HostTensor x(spec);
   HostTensor skip(spec);
@@ -43,7 +44,7 @@ TEST_CASE("every 16-bit float plus a fraction of its last place is rounded once,
   test.inputs = {cases::listed(x), cases::listed(HostTensor({dtype, {1}})), cases::listed(skip)};
   test.outputs[0] = {.tolerance = 0, .relative_tolerance = 0, .allow_nan = true};
   test.kernel.tunables["NATIVE_HALF"] = native;
-  CAPTURE(dtype_name(dtype), native);
+  CAPTURE(dtype_name(dtype), native, limited);
   check_run(gpu, test);
 }
 

@@ -45,7 +45,7 @@ fn nearest_float16(value: f32) -> u32 {
   return select(min(nearest, 0x7c00u), 0x7e00u, magnitude > 0x7f800000u) | ((bits >> 16u) & 0x8000u);
 }
 
-  {% if native_half %}
+  {% if native_half and not packs_to_nearest %}
 // WGSL leaves the rounding of pack2x16float open, so try it on two ties, a subnormal, an overflow and the
 // infinities, which SwiftShader makes NaN. The opaque zero makes the GPU answer, not the compiler.
 fn packs_to_nearest() -> bool {
@@ -57,10 +57,14 @@ fn packs_to_nearest() -> bool {
 
   {% endif %}
 fn pack_float16(a: f32, b: f32) -> u32 {
-  {% if native_half %}
+  {% if native_half and packs_to_nearest %}
+  return pack2x16float(vec2f(a, b));
+  {% else %}
+    {% if native_half %}
   if packs_to_nearest() { return pack2x16float(vec2f(a, b)); }
-  {% endif %}
+    {% endif %}
   return nearest_float16(a) | (nearest_float16(b) << 16u);
+  {% endif %}
 }
 {% endif %}
 {% if "uint8" in formats or "int8" in formats or "uint16" in formats or "int16" in formats or "bool" in formats %}
