@@ -67,7 +67,7 @@ void declare_stores(DispatchBuilder& builder, const Roles& roles, Epilogue store
 
 /// Declares what matmul/winograd.wgsl needs to find a pair's results among the image's `lines`.
 void declare_pairs(DispatchBuilder& builder, const Winograd& winograd, const Summed& summed,
-                   const Axes& lines, const Epilogue& epilogue, const Tiling& tiling) {
+                   const Axes& lines, const Epilogue& epilogue) {
   const Shape& space = epilogue.space();
   View line{.strides = Ints(space.size(), 0)};
   View place = line;
@@ -85,7 +85,7 @@ void declare_pairs(DispatchBuilder& builder, const Winograd& winograd, const Sum
                  winograd.image_is_b ? summed.roles.columns : summed.roles.rows, views);
   builder.parameter("pair_step", step);
   builder.parameter("pair_extents", {count, space[winograd.axis]});
-  builder.set({{"image_side", winograd.image_is_b ? 1 : 0}, {"traded", tiling.traded_sums()}});
+  builder.set({{"image_side", winograd.image_is_b ? 1 : 0}});
 }
 
 /// For a factor whose invocations each take `terms` of four lines.
@@ -146,8 +146,8 @@ void dispatch_one(Planner& planner, const Product& product, const std::optional<
                                   : declare_factor(builder, "b", columns, roles, b_staging);
   declare_stores(builder, results, epilogue, tiling.splits, alignment);
   if (winograd)
-    declare_pairs(builder, *winograd, summed, winograd->image_is_b ? results.columns : results.rows, epilogue,
-                  tiling);
+    declare_pairs(builder, *winograd, summed, winograd->image_is_b ? results.columns : results.rows,
+                  epilogue);
 
   const std::int64_t row_tiles = ceil_div(sizes.rows, tiling.rows);
   const std::int64_t column_tiles = ceil_div(sizes.columns, tiling.columns);
@@ -172,6 +172,7 @@ void dispatch_one(Planner& planner, const Product& product, const std::optional<
                {"slices", tiling.slices},
                {"points", tiling.points},
                {"buffers", tiling.buffers},
+               {"traded", tiling.traded_sums()},
                {"lines", tiling.lines()},
                {"pitch", tiling.pitch()}});
   builder.finish(sizes.batch * tiling.splits * row_tiles * column_tiles, tiling.threads());

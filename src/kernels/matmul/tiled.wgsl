@@ -149,18 +149,24 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   }
 
 {% if slices > 1 %}
-  workgroupBarrier();
-  {% for s in range(sum_count) %}
+  {% for s in range(traded) %}
   let at{{ s }} = traded_at({{ s }}u, thread % OWNERS);
-  if slice > 0u { trade(slice, at{{ s }}, sums[{{ s }}]); }
   {% endfor %}
+  {% for round in range(quotient(sum_count, traded)) %}
   workgroupBarrier();
-  if slice > 0u { return; }
-  {% for other in range(slices - 1) %}
-    {% for s in range(sum_count) %}
-  sums[{{ s }}] += traded({{ other + 1 }}u, at{{ s }});
+  if slice > 0u {
+    {% for s in range(traded) %}
+    trade(slice, at{{ s }}, sums[{{ round * traded + s }}]);
     {% endfor %}
+  }
+  workgroupBarrier();
+  if slice == 0u {
+    {% for s in range(traded) %}
+    sums[{{ round * traded + s }}] += {% for other in range(slices - 1) %}{% if other > 0 %} + {% endif %}traded({{ other + 1 }}u, at{{ s }}){% endfor %};
+    {% endfor %}
+  }
   {% endfor %}
+  if slice > 0u { return; }
 {% endif %}
   let base = output_batch(tile.w) + tile.z * p_split_bytes();
 {% if points > 1 %}

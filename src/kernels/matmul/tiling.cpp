@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "core/shape.hpp"
 
@@ -60,8 +61,8 @@ constexpr std::array kPairDesigns{
 /// For terms of two float16, whose blocks have partial sums too. The more rows a tile has, the less often a
 /// weight is unpacked, so these are never turned.
 constexpr std::array kHalfDesigns{
-    Design{{256, 64, 8, 4, 32}, 1.7, false},
-    Design{{128, 128, 8, 8, 32}, 1.85, true},
+    Design{{256, 64, 8, 4, 32}, 1.7, true},
+    Design{{128, 128, 8, 4, 32}, 1.78, false},
     Design{{64, 64, 8, 4, 16}, 2.3, true},
     Design{{32, 64, 4, 4, 16}, 3.0, true},
 };
@@ -114,7 +115,7 @@ void adjust(const Planner& planner, bool halves, Tiling& tiling) {
     const bool crowded = tiling.threads() > most;
     if (!crowded && tiling.buffers > 1) {
       tiling.buffers = 1;
-    } else if (!crowded && tiling.depth > least_depth * tiling.slices) {
+    } else if (!crowded && tiling.depth > std::max(least_depth, tiling.least_lines()) * tiling.slices) {
       tiling.depth /= 2;
     } else if (tiling.slices > 1) {
       tiling.slices /= 2;
@@ -165,16 +166,17 @@ Tiling cheapest(const Planner& planner, const ProductSizes& sizes, std::optional
 
 }  // namespace
 
-std::int64_t Tiling::lines() const {
-  const std::int64_t traded = points > 1 ? threads() : (slices > 1 ? rows * columns / 4 : 0);
-  return std::max(depth / slices, ceil_div(traded, buffers * pitch()));
+std::int64_t Tiling::least_lines() const {
+  return slices * points == 1 ? 1 : ceil_div(points * owners(), buffers * pitch());
 }
+
+std::int64_t Tiling::lines() const { return std::max(depth / slices, least_lines()); }
 
 std::int64_t Tiling::workgroup_bytes() const { return 16 * slices * points * buffers * lines() * pitch(); }
 
 std::int64_t Tiling::traded_sums() const {
-  const bool twice = workgroup_bytes() >= 2 * points * threads() * 16;
-  return std::min(block_rows * block_columns / 4, twice ? 2 * points : points);
+  const auto room = std::bit_floor<std::uint64_t>(buffers * lines() * pitch() / owners());
+  return std::min({block_rows * block_columns / 4, static_cast<std::int64_t>(room), std::int64_t{8}});
 }
 
 std::int64_t Tiling::split_depth(std::int64_t whole) const {

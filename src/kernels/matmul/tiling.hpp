@@ -33,13 +33,15 @@ struct Tiling {
   std::int64_t points = 1;   ///< invocations that share a block, each taking one of Winograd's points
   double microseconds = 0;   ///< an estimate, to compare with that of another tiling
 
-  std::int64_t threads() const { return rows / block_rows * (columns / block_columns) * slices * points; }
+  std::int64_t owners() const { return rows / block_rows * (columns / block_columns); }
+  std::int64_t threads() const { return owners() * slices * points; }
   /// The vectors of one staged term. Their count is odd, against bank conflicts.
   std::int64_t pitch() const { return (rows + columns) / 4 | 1; }
-  /// The terms that a buffer holds for each slice, or more if the sums that the slices trade need the room.
+  /// The terms that a buffer has room for in each slice. Slices and points need some to trade their sums.
   std::int64_t lines() const;
+  std::int64_t least_lines() const;
   std::int64_t workgroup_bytes() const;
-  /// With several points: the vectors of its sums that an invocation hands on at a time.
+  /// With several slices or points: the vectors of its sums that an invocation hands on at a time.
   std::int64_t traded_sums() const;
   std::int64_t split_depth(std::int64_t whole) const;
 };
