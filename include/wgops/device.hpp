@@ -113,6 +113,7 @@ struct DeviceOptions {
 class Device {
  public:
   Device();
+  /// Opening runs one small shader, to learn how the GPU rounds to float16.
   explicit Device(const DeviceOptions& options);
   /// Works on your device, and keeps a reference to it. Its callbacks are left alone. `adapter` only names
   /// the device, for `info` and `load_tuning`.

@@ -291,6 +291,21 @@ TEST_CASE("a team holds long rows, along the last axis or an outer one") {
   }
 }
 
+TEST_CASE("a row of one huge value is normalised to zeros") {
+  const Device gpu;
+  const TensorSpec row{DType::float32, {771}};
+  const TensorSpec rows{DType::float32, {3, 771}};
+  for (const char* variant : {"normalize_held", "normalize_rows", "normalize_passes"}) {
+    cases::Case test = cases::make_case("huge", {"LayerNormalization", {rows, row}});
+    test.kernel = {variant};
+    const HostTensor x = cases::make_tensor(rows, cases::fill::Waves{.offset = 1.2345e37, .scale = 0});
+    const HostTensor scale = cases::make_tensor(row, cases::fill::Waves{.offset = 1, .scale = 0});
+    const std::string fault = run_placed(gpu, test, {x, scale}, HostTensor(rows), {.prepared = true});
+    CAPTURE(variant, fault);
+    CHECK(fault.empty());
+  }
+}
+
 TEST_CASE("random convolutions agree with the reference") {
   check_family([](std::string_view op) { return op.starts_with("Conv"); });
 }

@@ -25,7 +25,8 @@ fn {{ all.name }}(own: {{ all.type }}, thread: u32, subgroup_size: u32) -> {{ al
   var value = own;
   var other = own;
   {% for step in steps %}
-    {% if subgroups %}
+    {# No subgroup is larger, and WGSL rejects a larger mask. #}
+    {% if subgroups and step < 128 %}
   if {{ step }}u < subgroup_size { other = subgroupShuffleXor(value, {{ step }}u); } else
     {% endif %}
   {
@@ -73,11 +74,13 @@ fn normalize(workgroup: u32, thread: u32, subgroup_size: u32) {
 {% else if fold == "rms" %}
   var sum = 0.0;
 {% else %}
+  // Distances from the first element cannot overflow where all are large and alike.
+  let first = lanes_at(place(0u, 0u, row))[0];
   var rough = 0.0;
   {% for k in range(held) %}
-  rough += select(0.0, 0.0{% for l in range(lanes) %} + held[{{ k }}][{{ l }}]{% endfor %}, has({{ k }}u, member));
+  rough += select(0.0, 0.0{% for l in range(lanes) %} + opaque(held[{{ k }}][{{ l }}] - first){% endfor %}, has({{ k }}u, member));
   {% endfor %}
-  let shift = opaque(team_rough_sum(rough, thread, subgroup_size) / f32(p_length()));
+  let shift = opaque(first + team_rough_sum(rough, thread, subgroup_size) / f32(p_length()));
   // The distances from that mean, whose sum is its error, and their squares.
   var sum = vec2f();
 {% endif %}
