@@ -2,6 +2,8 @@
 
 #include <wgops/types.hpp>
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -34,5 +36,12 @@ template <class T>
 constexpr T round_down(T value, std::type_identity_t<T> step) {
   return value / step * step;
 }
+
+/// Powers of two. Neither is under 1.
+constexpr std::int64_t power_at_most(std::int64_t value) {
+  return static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(std::max<std::int64_t>(value, 1)));
+}
+
+constexpr std::int64_t power_at_least(std::int64_t value) { return power_at_most(2 * value - 1); }
 
 }  // namespace wgops

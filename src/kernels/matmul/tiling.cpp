@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 #include "core/shape.hpp"
 
@@ -175,8 +174,8 @@ std::int64_t Tiling::lines() const { return std::max(depth / slices, least_lines
 std::int64_t Tiling::workgroup_bytes() const { return 16 * slices * points * buffers * lines() * pitch(); }
 
 std::int64_t Tiling::traded_sums() const {
-  const auto room = std::bit_floor<std::uint64_t>(buffers * lines() * pitch() / owners());
-  return std::min({block_rows * block_columns / 4, static_cast<std::int64_t>(room), std::int64_t{8}});
+  const std::int64_t room = power_at_most(buffers * lines() * pitch() / owners());
+  return std::min({block_rows * block_columns / 4, room, std::int64_t{8}});
 }
 
 std::int64_t Tiling::split_depth(std::int64_t whole) const {

@@ -15,10 +15,6 @@ namespace {
 constexpr std::int64_t kMostStepsInDispatch = 128;
 constexpr std::int64_t kLeastTeam = 4;
 
-std::int64_t power_of_two_above(std::int64_t value) {
-  return static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(value));
-}
-
 /// A power of two for which each invocation has so many vectors of workgroup memory.
 std::int64_t threads_with(const Planner& planner, std::int64_t usual, std::int64_t vectors) {
   const std::int64_t room = planner.limits().max_workgroup_bytes / (16 * vectors);
@@ -55,8 +51,8 @@ void plan_recurrence(Planner& planner, const Recurrence& problem, const View& ou
   const std::int64_t threads = threads_with(planner, resident ? 256 : 128, rows);
   const std::int64_t team = resident
                                 ? kLeastTeam
-                                : std::clamp<std::int64_t>(power_of_two_above(ceil_div(hidden, 4)),
-                                                           kLeastTeam, std::min<std::int64_t>(threads, 32));
+                                : std::clamp<std::int64_t>(power_at_least(ceil_div(hidden, 4)), kLeastTeam,
+                                                           std::min<std::int64_t>(threads, 32));
   const std::int64_t plane = problem.directions * problem.batch * hidden;
   View states = output;
   states.offset += 4 * problem.steps * plane;
@@ -94,7 +90,7 @@ void plan_recurrence(Planner& planner, const Recurrence& problem, const View& ou
 
 void plan_linear_recurrence(Planner& planner, const LinearRecurrence& problem, const View& output) {
   planner.choose("linear attention", {{"recurrent_columns", "each column of a state needs no other"}});
-  const std::int64_t team = std::min<std::int64_t>(power_of_two_above(ceil_div(problem.key_size, 8)), 64);
+  const std::int64_t team = std::min<std::int64_t>(power_at_least(ceil_div(problem.key_size, 8)), 64);
   const std::int64_t threads = std::max(threads_with(planner, 128, 1), team);
   const std::int64_t heads = problem.batch * problem.heads;
   const std::int64_t state = heads * problem.key_size * problem.value_size;

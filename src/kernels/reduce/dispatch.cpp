@@ -1,7 +1,6 @@
 #include "kernels/reduce/dispatch.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdlib>
@@ -27,12 +26,6 @@ constexpr std::int64_t kShortRunBytes = 48;
 constexpr std::int64_t kColumnInvocations = 32;
 constexpr std::int64_t kStateBytes = 16;
 constexpr std::int64_t kWideThreads = 1024;
-
-std::int64_t power_at_most(std::int64_t value) {
-  return static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(std::max<std::int64_t>(value, 1)));
-}
-
-std::int64_t power_at_least(std::int64_t value) { return power_at_most(2 * value - 1); }
 
 std::int64_t log2_of(std::int64_t power) { return std::countr_zero(static_cast<std::uint64_t>(power)); }
 
@@ -134,12 +127,6 @@ std::int64_t declare_rows(DispatchBuilder& builder, const ReducePass& pass, std:
 }
 
 }  // namespace
-
-std::string_view fold_name(Fold fold) {
-  constexpr std::array kNames{"add",     "mul",     "max",         "min",         "arg_max",
-                              "arg_min", "softmax", "log_softmax", "standardize", "rms"};
-  return kNames.at(static_cast<std::size_t>(fold));
-}
 
 std::int64_t reduce_lanes(const Expression& input) {
   const std::int64_t widest = largest_leaf(input).view().element_bytes();

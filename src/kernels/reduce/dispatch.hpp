@@ -18,8 +18,6 @@ struct ReducePass : Reduction {
   std::int64_t length() const { return volume(input.space) / rows(); }
 };
 
-/// As the templates know it.
-std::string_view fold_name(Fold fold);
 /// The elements that an invocation reads at once.
 std::int64_t reduce_lanes(const Expression& input);
 /// Whether the input's memory runs along the folded axes for long enough that a team should share a row.

@@ -187,14 +187,4 @@ fn merge_team(own: State, thread: u32, first: u32, span: u32, subgroup_size: u32
   return state;
 }
 
-@compute @workgroup_size(WORKGROUP_SIZE)
-{% if subgroups %}
-fn main(@builtin(workgroup_id) id: vec3u, @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_size) size: u32,
-        @builtin(subgroup_invocation_id) member: u32) {
-  if workgroup_number(id) < p_workgroups() { reduce(workgroup_number(id), subgroup * size + member, size); }
-}
-{% else %}
-fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
-  if workgroup_number(id) < p_workgroups() { reduce(workgroup_number(id), thread, 1u); }
-}
-{% endif %}
+{% include "reduce/entry.wgsl" %}

@@ -24,10 +24,6 @@ constexpr std::int64_t kPassedBytes = 24;
 /// The epilogue loads for so many elements before it stores any.
 constexpr std::int64_t kFinishedTogether = 8;
 
-std::int64_t next_power(std::int64_t value) {
-  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(value)));
-}
-
 /// Nothing unless the folded axes are one run.
 std::optional<Holding> extents_of(const Normalization& problem) {
   const Shape& space = problem.input.space;
@@ -74,12 +70,12 @@ std::optional<Holding> find_holding(const Planner& planner, const Normalization&
                                                    planner.limits().max_workgroup_bytes / kPassedBytes);
   h.across = h.pitch == 1 || (h.pitch < kHeldStretch && planner.prepared()) ? h.pitch : kHeldStretch;
   // Shorter stretches make room for longer rows.
-  while (h.across == next_power(h.across) && h.across > 8 && chunks * h.across > kUsualHeld * most)
+  while (h.across == power_at_least(h.across) && h.across > 8 && chunks * h.across > kUsualHeld * most)
     h.across /= 2;
   while (2 * h.team * h.across <= most && wants_larger_team(h, size)) h.team *= 2;
   h.team = planner.tunable("TEAM", h.team);
   h.held = ceil_div(chunks, h.team);
-  if (!planner.prepared()) h.held = next_power(h.held);
+  if (!planner.prepared()) h.held = power_at_least(h.held);
   if (h.held * h.lanes > kMostHeld || h.team * h.across > most) return {};
   const std::int64_t teams =
       std::min(planner.workgroup_size(h.team == 1 ? 256 : 128), most) / (h.team * h.across);
@@ -110,7 +106,7 @@ void dispatch_held(Planner& planner, const Normalization& problem, const Holding
   Ints steps;
   for (std::int64_t step = 1; step < team; step *= 2) steps.push_back(step);
   const bool subgroups = planner.features().subgroups && across == 1 && team > 1 &&
-                         threads == next_power(threads) && planner.tunable("SUBGROUPS", 1) == 1;
+                         threads == power_at_least(threads) && planner.tunable("SUBGROUPS", 1) == 1;
   builder.set({{"input", input},
                {"fold", fold_name(problem.fold)},
                {"totals", totals},

@@ -54,7 +54,7 @@ fn lanes_at(at: vec3u) -> Lanes {
   return Lanes({% for l in range(lanes) %}bitcast<f32>(words[{{ l }}]), {% endfor %});
 }
 
-fn normalize(workgroup: u32, thread: u32, subgroup_size: u32) {
+fn reduce(workgroup: u32, thread: u32, subgroup_size: u32) {
   let member = thread / ACROSS % TEAM;
   let number = workgroup * (WORKGROUP_SIZE / TEAM) + thread / (ACROSS * TEAM) * ACROSS + thread % ACROSS;
   let outer = over_pitch(min(number, p_rows() - 1u));
@@ -131,14 +131,4 @@ fn normalize(workgroup: u32, thread: u32, subgroup_size: u32) {
 {% endfor %}
 }
 
-@compute @workgroup_size(WORKGROUP_SIZE)
-{% if subgroups %}
-fn main(@builtin(workgroup_id) id: vec3u, @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_size) size: u32,
-        @builtin(subgroup_invocation_id) member: u32) {
-  if workgroup_number(id) < p_workgroups() { normalize(workgroup_number(id), subgroup * size + member, size); }
-}
-{% else %}
-fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
-  if workgroup_number(id) < p_workgroups() { normalize(workgroup_number(id), thread, 1u); }
-}
-{% endif %}
+{% include "reduce/entry.wgsl" %}

@@ -2,6 +2,7 @@
 #include "kernels/reduce/reduce.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "core/fail.hpp"
 #include "core/shape.hpp"
@@ -110,6 +111,12 @@ class Cutter {
 };
 
 }  // namespace
+
+std::string_view fold_name(Fold fold) {
+  constexpr std::array kNames{"add",     "mul",     "max",         "min",         "arg_max",
+                              "arg_min", "softmax", "log_softmax", "standardize", "rms"};
+  return kNames.at(static_cast<std::size_t>(fold));
+}
 
 Shape Reduction::kept() const {
   return {input.space.begin(), input.space.begin() + static_cast<std::ptrdiff_t>(kept_axes)};

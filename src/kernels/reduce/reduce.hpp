@@ -22,6 +22,9 @@ enum class Fold {
   rms,          ///< x * factor, which has a mean square of 1
 };
 
+/// As the templates know it.
+std::string_view fold_name(Fold fold);
+
 /// Folds the last axes of an expression. Its dtype is float32, or an integer of 32 or 64 bits.
 struct Reduction {
   Fold fold = Fold::add;

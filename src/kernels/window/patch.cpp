@@ -212,7 +212,7 @@ void dispatch_patches(Planner& planner, const Product& product, const Epilogue& 
                         {"inputs", axis.inputs(axis.tile())}});
   };
   builder.set({{"image", image},
-               {"fold", product.fold == Fold::add ? "add" : "max"},
+               {"fold", fold_name(product.fold)},
                {"x", axis_key(p.x)},
                {"y", axis_key(p.y)},
                {"lanes", p.lanes},

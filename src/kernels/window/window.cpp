@@ -186,7 +186,7 @@ void dispatch_windows(Planner& planner, const Product& product, const Epilogue& 
     rows.push_back(Key::object({{"row", row}, {"first", pairs[0][0]}, {"uses", pairs}}));
   const std::int64_t turns = product.depth() / taps;
   builder.set(
-      {{"fold", product.fold == Fold::add ? "add" : (product.fold == Fold::max ? "max" : "arg_max")},
+      {{"fold", fold_name(product.fold)},
        {"lanes", block.lanes},
        {"whole", builder.baked() && slid % (block.slid * block.apart) == 0 && fan % block.fanned == 0},
        {"slid", block.slid},
