@@ -2,13 +2,11 @@
 
 #include <algorithm>
 
-#include "core/dtype.hpp"
-#include "fusion/views.hpp"
+#include "fusion/operands.hpp"
 
 namespace wgops::fusion {
 namespace {
 
-using kernels::Expression;
 using kernels::Leaf;
 
 /// `value` where it lies, from `start` on, and `elsewhere` in the rest of `shape`.
@@ -52,47 +50,6 @@ std::size_t affordable_parts(const Lowering& lowering, std::span<const Value> pa
   return parts.size();
 }
 
-bool is_plain(const Value& value) {
-  const Leaf* leaf = value.expression.only_leaf();
-  return leaf != nullptr && leaf->plain(value.expression.space) && !value.permuted;
-}
-
-/// The load of aligned data, with the indices' axes in place of one of its own.
-Expression indexed_load(const Value& data, const Value& indices, std::size_t axis) {
-  Expression load = data.expression;
-  const auto position = static_cast<std::ptrdiff_t>(axis_starts(data)[axis]);
-  const Leaf& index = indices.expression.leaves[0];
-  Leaf& leaf = load.leaves[0];
-  const std::int64_t extent = data.spec.shape[axis];
-  leaf.lookup = {index.slot, index.dtype, index.offset, leaf.axes[position].stride, extent, 0, extent};
-  auto next = leaf.axes.erase(leaf.axes.begin() + position);
-  for (const kernels::Walk& walk : index.axes)
-    next = leaf.axes.insert(next, {0, walk.stride, 0, walk.end}) + 1;
-  const Shape& space = indices.expression.space;
-  load.space.insert(load.space.erase(load.space.begin() + position), space.begin(), space.end());
-  return load;
-}
-
-/// Each part gives zeros for the indices of the others, so their bits add up to the result.
-Value gather_in_parts(Lowering& lowering, const Value& whole) {
-  const Leaf& leaf = whole.expression.leaves[0];
-  const Ints cuts = lowering.lookup_cuts(leaf);
-  const TensorSpec bits{kernels::bits_dtype(whole.expression.element_bytes()), whole.spec.shape};
-  Value sum = filled(bits, 0);
-  sum.trace = whole.trace;
-  for (std::size_t i = 0; i + 1 < cuts.size(); ++i) {
-    Leaf part = leaf;
-    part.dtype = bits.dtype;
-    part.offset += cuts[i] * leaf.lookup->pitch;
-    part.lookup->first = cuts[i];
-    part.lookup->count = cuts[i + 1] - cuts[i];
-    sum = apply(lowering, "or", bits, {sum, {bits, of_leaf(part, whole.expression.space)}});
-  }
-  sum = lowering.materialize(sum);
-  sum.spec.dtype = sum.expression.leaves[0].dtype = sum.expression.steps[0].dtype = whole.spec.dtype;
-  return sum;
-}
-
 }  // namespace
 
 Value concat(Lowering& lowering, std::vector<Value> parts, std::size_t axis) {
@@ -117,32 +74,23 @@ Value surround(Lowering& lowering, const Value& value, const Ints& start, const 
   return value.spec.shape == shape ? value : inset(lowering, value, start, shape, filler);
 }
 
-Value gather(Lowering& lowering, const Value& data, const Value& indices, std::size_t axis,
-             const TensorSpec& result) {
-  const std::int64_t extent = data.spec.shape[axis];
-  if (extent == 0) return filled(result, 0);
-  if (const Leaf* same = indices.expression.only_leaf();
-      same != nullptr && same->kind == Leaf::Kind::constant) {
-    const std::int64_t index = same->dtype == DType::int32 ? static_cast<std::int32_t>(same->bits)
-                                                           : static_cast<std::int64_t>(same->bits);
-    if (index < -extent || index >= extent) return filled(result, 0);
-    const Span repeated{index < 0 ? index + extent : index, kernels::volume(indices.spec.shape), 0};
-    return reshape(slice(lowering, data, axis, repeated), result.shape);
-  }
-  const Value listed = is_plain(indices) ? indices : lowering.materialize(indices);
-  lowering.run_producers(listed.expression);
-  const auto gather_from = [&](const Value& source) {
-    const Value rows = aligned(lowering, source, axis);
-    return Value{result, indexed_load(rows, listed, axis), false, lowering.join(rows.trace, listed.trace)};
+Value splice(Lowering& lowering, Value value, std::size_t axis, std::span<const Span> spans) {
+  const auto slices = [&](const Value& whole) {
+    std::vector<Value> parts;
+    parts.reserve(spans.size());
+    for (const Span& span : spans) parts.push_back(slice(lowering, whole, axis, span));
+    return parts;
   };
-  const auto in_one_part = [&](const Value& value) {
-    return lowering.lookup_cuts(value.expression.leaves[0]).size() == 2;
-  };
-  if (is_plain(data)) {
-    if (Value direct = gather_from(data); in_one_part(direct)) return direct;
-  }
-  const Value whole = gather_from(lowering.materialize(data));
-  return in_one_part(whole) ? whole : gather_in_parts(lowering, whole);
+  value = aligned(lowering, std::move(value), axis);
+  // Storing it costs one pass, where joining its slices in groups would cost two.
+  if (affordable_parts(lowering, slices(value)) < spans.size())
+    value = aligned(lowering, lowering.keep(value), axis);
+  std::int64_t extent = 0;
+  for (const Span& span : spans) extent += span.count;
+  // A lane would compute a function once for each slice of its result.
+  return move_operands(lowering, value, axis, extent, [&](const Value& part) {
+    return part.expression.moves_bits() ? std::optional(concat(lowering, slices(part), axis)) : std::nullopt;
+  });
 }
 
 }  // namespace wgops::fusion

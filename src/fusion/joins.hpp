@@ -1,8 +1,9 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
-#include "fusion/lowering.hpp"
+#include "fusion/views.hpp"
 
 /// Movement that chooses between sources. No result here is empty, but an argument may be.
 namespace wgops::fusion {
@@ -13,8 +14,7 @@ Value concat(Lowering& lowering, std::vector<Value> parts, std::size_t axis);
 Value surround(Lowering& lowering, const Value& value, const Ints& start, const Shape& shape,
                const Value& filler);
 
-/// Slices of `data` along `axis`. A negative index counts from the end, and one out of range gives zeros.
-Value gather(Lowering& lowering, const Value& data, const Value& indices, std::size_t axis,
-             const TensorSpec& result);
+/// Slices of one value along `axis`, one after another. No span is empty.
+Value splice(Lowering& lowering, Value value, std::size_t axis, std::span<const Span> spans);
 
 }  // namespace wgops::fusion

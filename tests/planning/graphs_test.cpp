@@ -24,7 +24,60 @@ std::vector<std::vector<std::string>> kernels_of(const Graph& graph, const Shape
   return labels;
 }
 
+Graph::Constant indices(const std::string& name, const Ints& values) {
+  const std::span bytes = std::as_bytes(std::span(values));
+  return {name, {DType::int64, {std::ssize(values)}}, {bytes.begin(), bytes.end()}};
+}
+
+kernels::Plan prepared_plan(const Graph& graph, const std::vector<TensorSpec>& inputs,
+                            const kernels::Tuning& tuning = {}) {
+  return graph::make_plan(graph::Network(graph), {.inputs = inputs}, {.prepared = true, .tuning = &tuning});
+}
+
+/// The shader of a graph that is one dispatch.
+std::string only_shader(const Graph& graph, const TensorSpec& x) {
+  const kernels::Plan plan = prepared_plan(graph, {x});
+  REQUIRE(plan.dispatches.size() == 1);
+  return kernels::render_shader(*plan.dispatches[0].shader_key);
+}
+
 }  // namespace
+
+TEST_CASE("a Gather by evenly spaced constants is a Slice") {
+  const TensorSpec picture{DType::uint8, {480, 640, 3}};
+  const Graph gathered{.inputs = {{"x", picture.dtype}},
+                       .constants = {indices("i", {2, 1, 0})},
+                       .nodes = {{"Gather", {"x", "i"}, {"y"}, {{"axis", 2}}}},
+                       .outputs = {"y"}};
+  const Attributes reversed{{"starts", Ints{-1}}, {"ends", Ints{-4}}, {"axes", Ints{2}}, {"steps", Ints{-1}}};
+  const Graph sliced{
+      .inputs = gathered.inputs, .nodes = {{"Slice", {"x"}, {"y"}, reversed}}, .outputs = {"y"}};
+  CHECK(only_shader(gathered, picture) == only_shader(sliced, picture));
+}
+
+TEST_CASE("a function before a reflecting Pad is computed once, as it is after one") {
+  const TensorSpec x{DType::float16, {16, 200, 200}};
+  const Attributes pads{{"pads", Ints{0, 2, 2, 0, 2, 2}}, {"mode", "reflect"}};
+  const Graph before{.inputs = {{"x", x.dtype}},
+                     .nodes = {{"Tanh", {"x"}, {"a"}}, {"Pad", {"a"}, {"y"}, pads}},
+                     .outputs = {"y"}};
+  const Graph after{.inputs = before.inputs,
+                    .nodes = {{"Pad", {"x"}, {"a"}, pads}, {"Tanh", {"a"}, {"y"}}},
+                    .outputs = {"y"}};
+  CHECK(only_shader(before, x) == only_shader(after, x));
+}
+
+TEST_CASE("a Gather computes only the long rows that it takes, and stores a function of short ones first") {
+  const Graph graph{.inputs = {{"x", DType::float32}, {"i", DType::int64}},
+                    .nodes = {{"Exp", {"x"}, {"a"}}, {"Gather", {"a", "i"}, {"y"}}},
+                    .outputs = {"y"}};
+  const auto stages = [&](std::int64_t width, std::int64_t taken) {
+    return prepared_plan(graph, {{DType::float32, {1000, width}}, {DType::int64, {taken}}}).stages.size();
+  };
+  CHECK(stages(32, 1000) == 1);
+  CHECK(stages(31, 1000) == 2);
+  CHECK(stages(32, 1001) == 2);
+}
 
 TEST_CASE("a Concat of convolutions costs no kernel where it is an output") {
   const Graph graph{.inputs = {{"x", DType::float32}},

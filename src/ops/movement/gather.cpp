@@ -1,5 +1,5 @@
+#include "fusion/gather.hpp"
 #include "core/fail.hpp"
-#include "fusion/joins.hpp"
 #include "ops/common.hpp"
 
 namespace wgops::ops {

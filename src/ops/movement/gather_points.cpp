@@ -5,7 +5,7 @@
 #include "core/attributes.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
-#include "fusion/joins.hpp"
+#include "fusion/gather.hpp"
 #include "fusion/views.hpp"
 #include "kernels/view.hpp"
 #include "ops/common.hpp"

@@ -74,14 +74,12 @@ Value extend(fusion::Lowering& lowering, Value value, std::size_t axis, std::int
     const bool last = before <= most && after <= most;
     const std::int64_t left = last || before > most ? std::min(before, most) : 0;
     const std::int64_t right = last || after > most ? std::min(after, most) : 0;
-    std::array<fusion::Span, 2> spans{{{0, left, 0}, {extent - 1, right, 0}}};
-    if (mode == PadMode::reflect) spans = {{{left, left, -1}, {extent - 2, right, -1}}};
-    if (mode == PadMode::wrap) spans = {{{extent - left, left}, {0, right}}};
-    value = aligned(lowering, value, axis);
-    Values parts{value};
-    if (left > 0) parts.insert(parts.begin(), slice(lowering, value, axis, spans[0]));
-    if (right > 0) parts.push_back(slice(lowering, value, axis, spans[1]));
-    value = concat(lowering, std::move(parts), axis);
+    const fusion::Span all{0, extent};
+    std::vector<fusion::Span> spans{{0, left, 0}, all, {extent - 1, right, 0}};
+    if (mode == PadMode::reflect) spans = {{left, left, -1}, all, {extent - 2, right, -1}};
+    if (mode == PadMode::wrap) spans = {{extent - left, left}, all, {0, right}};
+    std::erase_if(spans, [](const fusion::Span& span) { return span.count == 0; });
+    value = splice(lowering, std::move(value), axis, spans);
     before -= left;
     after -= right;
   }
