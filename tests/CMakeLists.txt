@@ -40,6 +40,7 @@ endif()
 
 wgops_tests(runtime wgops Threads::Threads)
 wgops_tests(harness wgops_harness)
+target_compile_definitions(harness_tests PRIVATE "WGOPS_CASES_DIR=\"${PROJECT_SOURCE_DIR}/cases\"")
 
 if(WGOPS_BUILD_CLI)
   wgops_tests(cli wgops_io wgops_onnx)

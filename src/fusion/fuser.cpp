@@ -250,6 +250,7 @@ void Fuser::describe_stage(Trace trace, std::int64_t bytes) {
   stage.nodes = traces_.take(trace);
   if (stage.nodes.empty() && node_) stage.nodes = {*node_};
   stage.bytes = bytes;
+  planner_.end_stage();
 }
 
 const Fuser::Waiting* Fuser::waiting(kernels::Slot slot) const {

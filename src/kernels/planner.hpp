@@ -52,6 +52,9 @@ class Planner {
   /// Whether the next dispatch's parameters should be constants of its shader.
   bool bakes() const;
 
+  /// Drops the tuning's values, which would otherwise sway the next stage's list of candidates.
+  void end_stage() { choice_ = target_.kernel; }
+
   Stage& stage() { return plan_.stages.back(); }
   const std::vector<Dispatch>& dispatches() const { return plan_.dispatches; }
 

@@ -79,6 +79,18 @@ TEST_CASE("a Gather computes only the long rows that it takes, and stores a func
   CHECK(stages(32, 1001) == 2);
 }
 
+TEST_CASE("a tuning of one kernel does not change the choice of the next") {
+  const Graph graph{.inputs = {{"a", DType::float32}, {"b", DType::float16}},
+                    .nodes = {{"Transpose", {"a"}, {"p"}}, {"Transpose", {"b"}, {"q"}}},
+                    .outputs = {"p", "q"}};
+  const std::vector<TensorSpec> inputs{{DType::float32, {512, 512}}, {DType::float16, {512, 512}}};
+  const kernels::Plan usual = prepared_plan(graph, inputs);
+  const kernels::Plan tuned =
+      prepared_plan(graph, inputs, {{usual.stages.at(0).kind, {"permute_blocks", {{"READ_BYTES", 4}}}}});
+  CHECK(*tuned.dispatches.at(0).shader_key != *usual.dispatches.at(0).shader_key);
+  CHECK(*tuned.dispatches.at(1).shader_key == *usual.dispatches.at(1).shader_key);
+}
+
 TEST_CASE("a Concat of convolutions costs no kernel where it is an output") {
   const Graph graph{.inputs = {{"x", DType::float32}},
                     .constants = {zeros("v", {16, 8, 1, 1}), zeros("w", {5, 8, 1, 1})},

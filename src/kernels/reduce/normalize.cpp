@@ -88,7 +88,10 @@ void choose_normalize(Planner& planner, const Normalization& problem, const Epil
   const std::string kind = fmt::format(
       "normalize, {} rows", pass.length() < 256 ? "short" : (pass.length() < 4096 ? "medium" : "long"));
   const std::string_view variant = planner.choose(kind, candidates);
-  if (variant == "normalize_held") return dispatch_held(planner, problem, *holding, epilogue);
+  // A tuning's values count only now, and may not suit every length of their kind.
+  if (variant == "normalize_held")
+    return dispatch_held(planner, problem, find_holding(planner, problem, epilogue).value_or(*holding),
+                         epilogue);
   if (variant == "normalize_passes") return emit_passes(planner, pass, order, problem.input, epilogue);
   for (const RowsBox& box : boxes) dispatch_normalize(planner, box.pass, box.epilogue);
 }
