@@ -70,7 +70,7 @@ fn result(state: State) -> Result {
   let defined = is_finite(state.x) & is_finite(state.y) & (state.y > 0.0);
   return bitcast<vec2u>(vec2f(state.x, select(not_a_number(), 1.0 / state.y, defined)));
   {% else %}
-  return bitcast<vec2u>(vec2f(state.x, select(not_a_number(), log_f32(state.y), is_finite(state.y))));
+  return bitcast<vec2u>(vec2f(state.x, select(not_a_number(), log_f32(state.y), is_finite(state.x) & is_finite(state.y))));
   {% endif %}
 }
 fn normalized(x: f32, by: vec2f) -> f32 {
