@@ -6,16 +6,14 @@
 
 #include "core/fail.hpp"
 #include "core/needed.hpp"
+#include "generation/node_list.hpp"
 #include "graph/plan.hpp"
 #include "ops/host_operand.hpp"
 
 namespace wgops::generation {
 namespace {
 
-bool is_if(const Graph::Node& node) {
-  const ops::Operator* op = ops::find_operator(node.op);
-  return op != nullptr && op->name() == "If" && node.inputs.size() == 1;
-}
+bool is_if(const Graph::Node& node) { return is_one_of(node, {"If"}) && node.inputs.size() == 1; }
 
 /// What follows from the mask and small constants, with the conditions among that as its outputs.
 Graph conditions_of_mask(const Graph& decoder) {

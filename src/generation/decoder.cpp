@@ -20,11 +20,6 @@ constexpr std::int64_t kMostCapacity = 1 << 24;
 /// Of a cache: (batch, heads, rows, size).
 constexpr std::int64_t kRowAxis = 2;
 
-bool is_one_of(const Graph::Node& node, std::initializer_list<std::string_view> names) {
-  const ops::Operator* op = ops::find_operator(node.op);
-  return op != nullptr && std::ranges::count(names, op->name()) > 0;
-}
-
 using ConstantSpecs = std::unordered_map<std::string, TensorSpec>;
 
 ConstantSpecs constant_specs(const Graph& graph) {
@@ -102,11 +97,10 @@ ops::Specs probe(const Decoder& decoder) {
     if (large) weights.emplace_back(constant.name, constant.spec);
   }
   graph::Network network(std::move(outline));
-  for (const graph::Node& node : network.nodes) {
-    if (node.op->controls)
-      fail<Unsupported>(
-          "{} needs a decision by the host for each token, which a Generator does not make: use Model.run",
-          node.label);
+  if (const graph::Node* control = network.first_control()) {
+    fail<Unsupported>(
+        "{} needs a decision by the host for each token, which a Generator does not make: use Model.run",
+        control->label);
   }
   const ConstantSpecs large(weights.begin(), weights.end());
   std::erase_if(network.constants, [&](const auto& constant) {

@@ -4,7 +4,16 @@
 
 #include <wgops/graph.hpp>
 
+#include <algorithm>
+
+#include "ops/operator.hpp"
+
 namespace wgops::generation {
+
+inline bool is_one_of(const Graph::Node& node, std::initializer_list<std::string_view> names) {
+  const ops::Operator* op = ops::find_operator(node.op);
+  return op != nullptr && std::ranges::count(names, op->name()) > 0;
+}
 
 /// Writes nodes, and makes up their outputs' names.
 class NodeList {

@@ -60,8 +60,9 @@ void Network::renew_serial() {
   serial = ++count;
 }
 
-bool Network::is_segmented() const {
-  return std::ranges::any_of(nodes, [](const Node& node) { return node.op->controls; });
+const Node* Network::first_control() const {
+  const auto found = std::ranges::find_if(nodes, [](const Node& node) { return node.op->controls; });
+  return found != nodes.end() ? &*found : nullptr;
 }
 
 void Network::mark_host_inputs() {

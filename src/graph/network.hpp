@@ -62,8 +62,10 @@ struct Network {
   /// Throws Unsupported, listing them all, if the outputs need operators that wgops lacks.
   explicit Network(Graph graph);
 
-  /// Whether it has control nodes. It then has no plan, and is run as its segments.
-  bool is_segmented() const;
+  /// Null if it has no control node.
+  const Node* first_control() const;
+  /// It then has no plan, and is run as its segments.
+  bool is_segmented() const { return first_control() != nullptr; }
   void mark_host_inputs();
 
   /// Drops the nodes and the constants that no output needs. Returns which tensors are needed.

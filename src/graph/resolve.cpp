@@ -28,16 +28,16 @@ bool is_float64_map(const ops::Operator& op, const Request& request) {
 
 /// Computes a small node whose inputs are known, if the host can. True if its outputs are known now.
 bool fold(const Node& node, const Request& request, std::vector<TensorInfo>& tensors) {
-  const bool only_on_host = is_float64_map(*node.op, request);
-  const std::uint64_t most = only_on_host ? kMaxFloat64Elements : ops::kMaxHostOperandElements;
-  const auto small = [&](const TensorSpec& spec) { return spec.elements() <= most; };
-  const auto known = [&](Id id) {
-    return tensors[id].data && !tensors[id].data->remote && small(tensors[id].spec);
-  };
   if (std::ranges::all_of(request.outputs, [](const TensorSpec& spec) { return spec.elements() == 0; })) {
     for (const Id id : node.outputs) tensors[id].data = std::make_shared<const HostTensor>(tensors[id].spec);
     return true;
   }
+  const auto on_host = [&](Id id) { return tensors[id].data && !tensors[id].data->remote; };
+  if (!std::ranges::all_of(node.read_inputs(), on_host)) return false;
+  const bool only_on_host = is_float64_map(*node.op, request);
+  const std::uint64_t most = only_on_host ? kMaxFloat64Elements : ops::kMaxHostOperandElements;
+  const auto small = [&](const TensorSpec& spec) { return spec.elements() <= most; };
+  const auto known = [&](Id id) { return on_host(id) && small(tensors[id].spec); };
   if (!(node.op->folds || only_on_host) || !std::ranges::all_of(request.outputs, small) ||
       !std::ranges::all_of(node.read_inputs(), known))
     return false;
@@ -92,9 +92,7 @@ std::vector<std::optional<TensorSpec>> constant_specs(const Network& network) {
 }
 
 Resolved resolve(const Network& network, const Request& request) {
-  if (const auto control =
-          std::ranges::find_if(network.nodes, [](const Node& node) { return node.op->controls; });
-      control != network.nodes.end()) {
+  if (const Node* control = network.first_control()) {
     fail<Unsupported>(
         "{} depends on values that only a run gives, so the model has no one plan and no reference. "
         "Test it against the expected outputs of a test_data_set_* folder",
