@@ -63,16 +63,17 @@ std::vector<Span> known_spans(const Lowering& lowering, const Value& indices, st
   const HostTensor* known = lowering.contents(indices);
   if (known == nullptr) return {};
   std::vector<Span> spans;
-  for (std::uint64_t i = 0; i < known->spec.elements() && spans.size() <= kMaxSpans; ++i) {
+  for (std::uint64_t i = 0; i < known->spec.elements(); ++i) {
     auto index = static_cast<std::int64_t>(whole_value(known->spec.dtype, known->bits(i)));
     if (index < -extent || index >= extent) return {};
     if (index < 0) index += extent;
     if (!spans.empty() && spans.back().count == 1) spans.back().step = index - spans.back().start;
     if (spans.empty() || index != spans.back().start + spans.back().count * spans.back().step)
       spans.push_back({index});
+    if (spans.size() > kMaxSpans) return {};
     ++spans.back().count;
   }
-  return spans.size() <= kMaxSpans ? spans : std::vector<Span>{};
+  return spans;
 }
 
 /// A lookup in `data`, which is stored first unless it is a load that `takes_lookup`. `indices` is plain.
@@ -105,12 +106,18 @@ std::optional<Value> look_up_operands(Lowering& lowering, const Value& data, con
     return {};
   const Value rows = aligned(lowering, data, axis);
   const std::size_t position = axis_starts(rows)[axis];
-  const auto takes_lookup = [&](const Leaf& leaf) {
+  const kernels::Planner* planner = lowering.planner();
+  std::size_t lookups = 0;
+  bool in_parts = false;
+  for (const Leaf& leaf : rows.expression.leaves) {
+    if (!varies_along(leaf, position, extent)) continue;
     const kernels::Walk& walk = leaf.axes[position];
-    return !varies_along(leaf, position, extent) ||
-           (leaf.kind == Leaf::Kind::load && !leaf.lookup && walk.begin == 0 && walk.end == extent);
-  };
-  if (!std::ranges::all_of(rows.expression.leaves, takes_lookup)) return {};
+    if (leaf.kind != Leaf::Kind::load || leaf.lookup || walk.end - walk.begin < extent) return {};
+    ++lookups;
+    in_parts |= planner != nullptr && !planner->fits(leaf.slot, leaf.range());
+  }
+  // An operand that is larger than a binding takes passes of its own.
+  if (in_parts && lookups > 1) return {};
 
   const auto chosen_from = [&](const Value& operand) {
     TensorSpec spec = operand.spec;
@@ -141,8 +148,11 @@ Value gather(Lowering& lowering, const Value& data, const Value& indices, std::s
     const Span repeated{index < 0 ? index + extent : index, kernels::volume(indices.spec.shape), 0};
     return reshape(slice(lowering, data, axis, repeated), result.shape);
   }
-  if (const std::vector<Span> spans = known_spans(lowering, indices, extent); !spans.empty())
-    return reshape(splice(lowering, data, axis, spans), result.shape);
+  if (const std::vector<Span> spans = known_spans(lowering, indices, extent); !spans.empty()) {
+    // A producer keeps its epilogue, and stores in the order in which the slices are read.
+    const Value whole = lowering.awaits_producer(data) ? lowering.materialize(data) : data;
+    return reshape(splice(lowering, whole, axis, spans), result.shape);
+  }
   const Value listed = is_plain(indices) ? indices : lowering.materialize(indices);
   lowering.run_producers(listed.expression);
   if (std::optional<Value> chosen = look_up_operands(lowering, data, listed, axis))
