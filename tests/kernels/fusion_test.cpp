@@ -154,6 +154,21 @@ TEST_CASE("random calls of every operator agree with the reference, plain, and b
   }
 }
 
+TEST_CASE("every operator with a kernel reads broadcast and reversed views") {
+  const Device gpu;
+  for (const ops::Operator* op : callable_operators()) {
+    for (std::int64_t round = 0; op->has_kernel && round < setting("WGOPS_ROUNDS", 24) / 24; ++round) {
+      Random random(setting("WGOPS_SEED", 1) * 1000003 +
+                    std::accumulate(op->id.begin(), op->id.end(), round * 9973));
+      CAPTURE(op->name(), round);
+      const cases::Case test = random_call_on_views(op->name(), random, random.pick({300, 5000}));
+      harness::TestSettings settings{.unprepared = random.one_in(2)};
+      if (random.one_in(2)) settings.kernel.variant = rarer_variant(plan_for(gpu, test, settings), random);
+      check_case(gpu, test, settings);
+    }
+  }
+}
+
 // Run by name, for web/tests/random.test.js: it writes case files into the folder WGOPS_RANDOM_CASES.
 TEST_CASE("write a sample of the random problems", "[.]") {
   const char* folder = std::getenv("WGOPS_RANDOM_CASES");

@@ -22,9 +22,28 @@ Request suitable_request(std::string_view op, Random& random, std::int64_t eleme
   fail("no random operand suits {}", op);
 }
 
-cases::Case with_constants(const cases::Case& call) {
+/// Makes `name` of a new input, which is repeated along some axes or reversed along one. Returns its spec.
+TensorSpec add_view(Graph& graph, const std::string& name, TensorSpec spec, Random& random) {
+  const std::string& source = graph.inputs.emplace_back(Graph::Input{name + "_source", spec.dtype}).name;
+  const std::int64_t axis = random.between(0, std::ssize(spec.shape) - 1);
+  Graph::Node view{"Expand", {source}, {name}, {{"shape", spec.shape}}};
+  if (random.one_in(3)) {
+    view.op = "Slice";
+    view.attributes = {{"axes", Ints{axis}},
+                       {"starts", Ints{-1}},
+                       {"ends", Ints{-spec.shape[axis] - 1}},
+                       {"steps", Ints{-1}}};
+  } else {
+    spec.shape[axis] = spec.shape[random.between(0, std::ssize(spec.shape) - 1)] = 1;
+  }
+  graph.nodes.push_back(view);
+  return spec;
+}
+
+/// The call as a graph. Small operands after the first are constants or, with `views`, all may be views.
+cases::Case as_graph(const cases::Case& call, Random* views = nullptr) {
   Graph graph;
-  Graph::Node& node = graph.nodes.emplace_back(Graph::Node{call.request.op, {}, {}, call.request.attributes});
+  Graph::Node node{call.request.op, {}, {}, call.request.attributes};
   Request request{std::string(cases::kGraphOp)};
   std::vector<cases::Fill> fills;
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
@@ -32,6 +51,12 @@ cases::Case with_constants(const cases::Case& call) {
     const bool left_out = i > 0 && call.has_sums() && spec.shape == Shape{0};
     const std::string& name = node.inputs.emplace_back(left_out ? "" : fmt::format("x{:02}", i));
     if (left_out) continue;
+    if (views != nullptr && call.takes_noise(i) && !spec.shape.empty() && spec.elements() > 0 &&
+        !is_four_bit(spec.dtype) && (i == 0 || views->one_in(2))) {
+      request.inputs.push_back(add_view(graph, name, spec, *views));
+      fills.push_back(call.inputs[i]);
+      continue;
+    }
     if (i > 0 && spec.elements() <= kMaxConstantElements) {
       graph.constants.push_back({name, spec, cases::make_tensor(spec, call.inputs[i]).data});
       continue;
@@ -49,6 +74,7 @@ cases::Case with_constants(const cases::Case& call) {
   while (node.outputs.size() < call.outputs.size())
     node.outputs.push_back(fmt::format("y{}", node.outputs.size()));
   graph.outputs = node.outputs;
+  graph.nodes.push_back(node);
   cases::Case test = cases::make_case(call.name, request, 0, std::make_shared<const graph::Network>(graph));
   test.inputs = fills;
   for (std::size_t i = 0; i < test.outputs.size() && !call.has_sums(); ++i) {
@@ -70,7 +96,11 @@ cases::Case random_call(std::string_view op, Random& random, std::int64_t elemen
     const DType dtype = test.request.inputs[i].dtype;
     if (test.takes_noise(i) && !(sums && is_float(dtype))) test.inputs[i] = edge_fill(dtype, random);
   }
-  return constants ? with_constants(test) : test;
+  return constants ? as_graph(test) : test;
+}
+
+cases::Case random_call_on_views(std::string_view op, Random& random, std::int64_t elements) {
+  return as_graph(random_call(op, random, elements, false), &random);
 }
 
 }  // namespace wgops::test

@@ -9,4 +9,7 @@ namespace wgops::test {
 /// of one node, whose small operands after the first are constants, held to the operator's own tolerance.
 cases::Case random_call(std::string_view op, Random& random, std::int64_t elements, bool constants);
 
+/// Such a graph, in which operands are read through strides of zero or negative ones.
+cases::Case random_call_on_views(std::string_view op, Random& random, std::int64_t elements);
+
 }  // namespace wgops::test

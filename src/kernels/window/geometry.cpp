@@ -40,6 +40,7 @@ std::optional<Slide> slide_along(const Product& product, std::size_t axis, std::
 }
 
 std::optional<std::size_t> fan_axis(const Product& product) {
+  if (!product.b) return {};
   for (std::size_t axis = 0; axis < product.result_axes; ++axis) {
     if (product.space[axis] > 1 && !product.a.follows(axis)) return axis;
   }

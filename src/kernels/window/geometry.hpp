@@ -17,7 +17,8 @@ struct Slide {
 /// Nothing if the filters follow the axis, or the image does not. Its taps are never along `taken`.
 std::optional<Slide> slide_along(const Product& product, std::size_t axis,
                                  std::optional<std::size_t> taken = {});
-/// An axis of outputs that read the same inputs: the filters of a group.
+/// An axis of outputs that read the same inputs: the filters of a group. A pool has none, even of a
+/// broadcast image.
 std::optional<std::size_t> fan_axis(const Product& product);
 
 /// How far a `parts`-th of a step along an axis moves the factor's address, and then each bounded coordinate.
