@@ -50,6 +50,7 @@ class Fuser final : public Lowering {
   kernels::View hold(std::shared_ptr<const HostTensor> tensor) override {
     return planner_.constant(std::move(tensor));
   }
+  const HostTensor& held(kernels::Slot slot) const override { return planner_.constant_at(slot); }
   const Waiting* waiting(kernels::Slot slot) const;
   std::optional<Production> taken_production(const Value& value, const kernels::View& output) const;
   void run(const Waiting& waiting, const kernels::Epilogue& epilogue, Trace trace);

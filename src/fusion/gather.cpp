@@ -58,18 +58,24 @@ Value gather_in_parts(Lowering& lowering, const Value& whole) {
   return sum;
 }
 
+/// Where an index points along an axis. Nothing if it is out of range.
+std::optional<std::int64_t> position_of(DType dtype, std::uint64_t bits, std::int64_t extent) {
+  const auto index = static_cast<std::int64_t>(whole_value(dtype, bits));
+  if (index < -extent || index >= extent) return {};
+  return index < 0 ? index + extent : index;
+}
+
 /// Indices that the host knows, as a few evenly spaced spans. Empty if they are not that, or not in range.
 std::vector<Span> known_spans(const Lowering& lowering, const Value& indices, std::int64_t extent) {
   const HostTensor* known = lowering.contents(indices);
   if (known == nullptr) return {};
   std::vector<Span> spans;
   for (std::uint64_t i = 0; i < known->spec.elements(); ++i) {
-    auto index = static_cast<std::int64_t>(whole_value(known->spec.dtype, known->bits(i)));
-    if (index < -extent || index >= extent) return {};
-    if (index < 0) index += extent;
-    if (!spans.empty() && spans.back().count == 1) spans.back().step = index - spans.back().start;
-    if (spans.empty() || index != spans.back().start + spans.back().count * spans.back().step)
-      spans.push_back({index});
+    const std::optional<std::int64_t> index = position_of(known->spec.dtype, known->bits(i), extent);
+    if (!index) return {};
+    if (!spans.empty() && spans.back().count == 1) spans.back().step = *index - spans.back().start;
+    if (spans.empty() || *index != spans.back().start + spans.back().count * spans.back().step)
+      spans.push_back({*index});
     if (spans.size() > kMaxSpans) return {};
     ++spans.back().count;
   }
@@ -143,9 +149,9 @@ Value gather(Lowering& lowering, const Value& data, const Value& indices, std::s
   if (extent == 0) return filled(result, 0);
   if (const Leaf* same = indices.expression.only_leaf();
       same != nullptr && same->kind == Leaf::Kind::constant) {
-    const auto index = static_cast<std::int64_t>(whole_value(same->dtype, same->bits));
-    if (index < -extent || index >= extent) return filled(result, 0);
-    const Span repeated{index < 0 ? index + extent : index, kernels::volume(indices.spec.shape), 0};
+    const std::optional<std::int64_t> index = position_of(same->dtype, same->bits, extent);
+    if (!index) return filled(result, 0);
+    const Span repeated{*index, kernels::volume(indices.spec.shape), 0};
     return reshape(slice(lowering, data, axis, repeated), result.shape);
   }
   if (const std::vector<Span> spans = known_spans(lowering, indices, extent); !spans.empty()) {

@@ -21,6 +21,7 @@ class HostEvaluator final : public Lowering {
 
  private:
   kernels::View hold(std::shared_ptr<const HostTensor> tensor) override;
+  const HostTensor& held(kernels::Slot slot) const override { return *tensors_[slot.index]; }
   std::uint64_t leaf_bits(const kernels::Leaf& leaf, const Ints& point) const;
 
   std::vector<std::shared_ptr<const HostTensor>> tensors_;

@@ -53,9 +53,7 @@ Value Lowering::known(std::shared_ptr<const HostTensor> tensor) {
     tensor = std::move(bytes);
   }
   if (spec.elements() <= 1) return filled(spec, spec.elements() == 0 ? 0 : tensor->bits(0));
-  const kernels::View view = hold(tensor);
-  if (!may_be_remote(spec)) small_constants_.emplace(view.slot.index, std::move(tensor));
-  return loaded(view, spec.shape);
+  return loaded(hold(std::move(tensor)), spec.shape);
 }
 
 const HostTensor* Lowering::contents(const Value& value) const {
@@ -63,11 +61,9 @@ const HostTensor* Lowering::contents(const Value& value) const {
   if (leaf == nullptr || leaf->slot.kind != kernels::SlotKind::constant ||
       !leaf->dense(value.expression.space))
     return nullptr;
-  const auto found = small_constants_.find(leaf->slot.index);
-  if (found == small_constants_.end()) return nullptr;
-  const TensorSpec& spec = found->second->spec;
-  return spec.dtype == leaf->dtype && spec.elements() == value.spec.elements() ? found->second.get()
-                                                                               : nullptr;
+  const HostTensor& tensor = held(leaf->slot);
+  const bool whole = tensor.spec.dtype == leaf->dtype && tensor.spec.elements() == value.spec.elements();
+  return whole && !may_be_remote(tensor.spec) ? &tensor : nullptr;
 }
 
 Value loaded(const kernels::View& view, const Shape& shape) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -73,7 +72,7 @@ class Lowering {
 
   /// A tensor that the host holds.
   Value known(std::shared_ptr<const HostTensor> tensor);
-  /// Null unless the value is the whole of a small tensor that `known` was given, in its order.
+  /// Null unless the value is the whole of a small tensor that the host holds, in its order.
   const HostTensor* contents(const Value& value) const;
   Trace join(Trace a, Trace b) { return traces_.join(a, b); }
 
@@ -82,8 +81,8 @@ class Lowering {
 
  private:
   virtual kernels::View hold(std::shared_ptr<const HostTensor> tensor) = 0;
-
-  std::map<std::uint32_t, std::shared_ptr<const HostTensor>> small_constants_;  ///< by slot
+  /// The tensor for which `hold` gave this slot.
+  virtual const HostTensor& held(kernels::Slot slot) const = 0;
 };
 
 Value loaded(const kernels::View& view, const Shape& shape);

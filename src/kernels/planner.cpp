@@ -88,7 +88,7 @@ std::string_view Planner::choose(std::string kind, const std::vector<Candidate>&
 }
 
 void Planner::plan_once(Signature problem, const std::function<void()>& plan) {
-  choice_ = target_.kernel;
+  end_stage();
   problem.add(scratch_used_);
   if (const auto found = solved_.find(problem.bytes()); found != solved_.end())
     return repeat(found->second, problem.slots());

@@ -61,6 +61,7 @@ class Planner {
   /// A dense tensor in a buffer that others have before its first use and after its last.
   View temporary(const TensorSpec& spec);
   View constant(std::shared_ptr<const HostTensor> tensor);
+  const HostTensor& constant_at(Slot slot) const { return *plan_.constants[slot.index]; }
   /// One of the tensors that a loaded model keeps on the device.
   static View weight(std::size_t index, const TensorSpec& spec);
   /// A dense tensor in the scratch buffer.

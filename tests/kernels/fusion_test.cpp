@@ -31,6 +31,10 @@ std::vector<Device> open_devices() {
   return devices;
 }
 
+std::int64_t seed_for(const ops::Operator& op, std::int64_t round) {
+  return setting("WGOPS_SEED", 1) * 1000003 + std::accumulate(op.id.begin(), op.id.end(), round * 9973);
+}
+
 std::int64_t elements_for(std::size_t device, Random& random) {
   return device >= 2 ? 3000 : random.pick({300, 5000, 20000});
 }
@@ -135,8 +139,7 @@ TEST_CASE("random calls of every operator agree with the reference, plain, and b
     const bool briefly = op->in_place || op->reshapes || reference::has_sums(op->id);
     const std::int64_t rounds = setting("WGOPS_ROUNDS", 24) / (briefly ? 12 : 4);
     for (std::int64_t round = 0; round < rounds; ++round) {
-      Random random(setting("WGOPS_SEED", 1) * 1000003 +
-                    std::accumulate(op->id.begin(), op->id.end(), round * 9973));
+      Random random(seed_for(*op, round));
       const bool baked = round % 2 == 1;
       std::size_t device = baked ? random.between(0, 1) : random.pick({0, 1, 2, 3});
       CAPTURE(op->name(), round);
@@ -158,8 +161,7 @@ TEST_CASE("every operator with a kernel reads broadcast and reversed views") {
   const Device gpu;
   for (const ops::Operator* op : callable_operators()) {
     for (std::int64_t round = 0; op->has_kernel && round < setting("WGOPS_ROUNDS", 24) / 24; ++round) {
-      Random random(setting("WGOPS_SEED", 1) * 1000003 +
-                    std::accumulate(op->id.begin(), op->id.end(), round * 9973));
+      Random random(seed_for(*op, round));
       CAPTURE(op->name(), round);
       const cases::Case test = random_call_on_views(op->name(), random, random.pick({300, 5000}));
       harness::TestSettings settings{.unprepared = random.one_in(2)};

@@ -101,8 +101,9 @@ Key declare_window_operand(DispatchBuilder& builder, const std::string& name, co
 }  // namespace
 
 std::int64_t window_fan(const Product& product) {
+  if (!fan_axis(product)) return 1;
   std::int64_t fan = 1;
-  for (std::size_t axis = 0; product.b && axis < product.result_axes; ++axis)
+  for (std::size_t axis = 0; axis < product.result_axes; ++axis)
     fan *= product.a.follows(axis) ? 1 : product.space[axis];
   return fan;
 }
