@@ -12,16 +12,23 @@ namespace {
 
 constexpr std::size_t kDispatchesAtEachEnd = 4;
 
-/// Notes the array's number, the index and the length.
+/// Notes the array's number, the index and the length. A branch or an atomic at each index would take a
+/// software adapter several times as long to compile, so the entry point reports them once, at its end.
 constexpr std::string_view kIndexCheck = R"(
+var<private> noted: vec3u;
+
 fn checked_index(index: u32, length: u32, number: u32) -> u32 {
-  if index < length { return index; }
+  noted = select(noted, vec3u(number + 1u, index, length), index >= length);
+  return index;
+}
+
+fn report_stray() {
+  if noted.x == 0u { return; }
   if atomicExchange(&stray[0], 1u) == 0u {
-    atomicStore(&stray[1], number);
-    atomicStore(&stray[2], index);
-    atomicStore(&stray[3], length);
+    atomicStore(&stray[1], noted.x - 1u);
+    atomicStore(&stray[2], noted.y);
+    atomicStore(&stray[3], noted.z);
   }
-  return 0u;
 }
 )";
 
@@ -70,12 +77,26 @@ void check_indices(std::string& wgsl, const ShaderArray& array, std::size_t numb
   }
 }
 
+/// Makes the entry point a function that a new one calls, since it may return early.
+void report_at_end(std::string& wgsl) {
+  static const std::regex entry(R"((@compute\s+@workgroup_size\(\w+\)\s+fn main\()([^{]*)\) \{)");
+  static const std::regex builtin(R"(@builtin\(\w+\))");
+  static const std::regex type(R"(: \w+)");
+  std::smatch found;
+  if (!std::regex_search(wgsl, found, entry)) throw Error("the shader has no entry point");
+  const std::string parameters = std::regex_replace(found.str(2), builtin, "");
+  wgsl.replace(found.position(), found.length(),
+               fmt::format("{} unchecked_main({}); report_stray(); }}\nfn unchecked_main({}) {{", found.str(),
+                           std::regex_replace(parameters, type, ""), parameters));
+}
+
 }  // namespace
 
 std::string stray_access(const Device& device, const kernels::Dispatch& dispatch, const std::string& wgsl) {
   const std::vector<ShaderArray> arrays = shader_arrays(wgsl);
   std::string checked = wgsl;
   for (std::size_t i = 0; i < arrays.size(); ++i) check_indices(checked, arrays[i], i);
+  report_at_end(checked);
   std::vector<kernels::Binding> bindings = dispatch.bindings;
   bindings.push_back({.size = 16, .writable = true});
   checked += fmt::format("@group(0) @binding({}) var<storage, read_write> stray: array<atomic<u32>, 4>;{}",
