@@ -35,8 +35,8 @@ def from_git(tmp_path_factory):
     """pip builds in a clone, with an environment of its own, and removes both."""
     folder = tmp_path_factory.mktemp("git")
     script = f"python3 -m venv venv\n{INSTALL}\n{WHEEL}"
-    # Optimising doubles the build's time, and the checkout's own tests run optimised code.
-    shell(script, folder, PIP_CACHE_DIR=folder / "cache", SKBUILD_CMAKE_DEFINE="CMAKE_CXX_FLAGS_RELEASE=-O0")
+    # The quickest level to compile, even beside -O0. The checkout's own tests run optimised code.
+    shell(script, folder, PIP_CACHE_DIR=folder / "cache", SKBUILD_CMAKE_DEFINE="CMAKE_CXX_FLAGS_RELEASE=-Og")
     return folder
 
 

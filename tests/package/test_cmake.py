@@ -77,7 +77,7 @@ def test_the_command_exports_a_plan_without_a_device(home):
 def test_fetch_content_needs_only_the_librarys_dependencies(driver, tmp_path):
     write_app(tmp_path, FETCH_CONTENT)
     hidden = " ".join(f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in CLI_DEPENDENCIES)
-    shell(f"cmake -S . -B build -DCMAKE_PREFIX_PATH='{ENVIRONMENT}' {hidden}", tmp_path)
+    shell(f"cmake -S . -B build -DCMAKE_PREFIX_PATH='{ENVIRONMENT}' {hidden}", tmp_path, CXXFLAGS="-Og")
     shell('cmake --build build -j "$(nproc)"', tmp_path)
     assert "transposed on" in shell("build/app", tmp_path, **driver)
 
