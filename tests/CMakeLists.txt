@@ -2,7 +2,7 @@ find_package(Catch2 3 REQUIRED)
 include(Catch)
 
 # On small tensors nearly all of lavapipe's time is compiling, which these properties halve.
-# Prepared case files and models run without them.
+# Prepared case files run without them.
 set(quick_compiling ENVIRONMENT GALLIVM_PERF=nopt ENVIRONMENT_MODIFICATION LP_NATIVE_VECTOR_WIDTH=set:128)
 
 # A test program from the sources in FOLDER, linked to the libraries that follow.
@@ -63,6 +63,7 @@ if(WGOPS_BUILD_CLI)
   wgops_case_run("on unpadded views at an offset" --offset 4 --unprepared)
   add_test(NAME "onnx: chains as PyTorch exports them agree with ONNX Runtime"
            COMMAND wgops_cli test "${PROJECT_SOURCE_DIR}/cases/models")
+  set_tests_properties("onnx: chains as PyTorch exports them agree with ONNX Runtime" PROPERTIES ${quick_compiling})
   # These force their variants, which a tiny binding would rule out.
   add_test(NAME "case files: every variant" COMMAND wgops_cli test "${PROJECT_SOURCE_DIR}/cases/variants")
   add_test(NAME "case files: rearranging, in several bindings"

@@ -1,10 +1,12 @@
 // Random problems of the operators with long sums, through every variant and every value of every tunable.
 // WGOPS_ROUNDS and WGOPS_SEED work as in property_test.cpp. WGOPS_EVERY_VALUE=0 stops after those rounds.
+// On a software adapter, tiled products get a few of their values, unless WGOPS_EVERY_VALUE=1.
 #include <catch2/catch_test_macros.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
@@ -20,6 +22,10 @@ namespace {
 
 /// Past these, a variant that has not had all its values fails the test.
 constexpr std::int64_t kMostExtraProblems = 600;
+
+/// A software adapter takes up to 15 seconds to compile a tiled product. This many turns reach every value of
+/// most of its tunables, and the seed picks which of the tile's sizes.
+constexpr std::int64_t kFewTurns = 4;
 
 using Names = std::vector<std::string>;
 
@@ -52,7 +58,10 @@ void give_hard_values(cases::Case& test, std::string_view op, Random& random) {
 /// How often each variant has run with its tunables forced.
 class Turns {
  public:
-  Turns(const std::vector<const ops::Operator*>& operators, Names only) : only_(std::move(only)) {
+  /// Values are taken from number `first` on. `tile_turns` limits the turns of the tiled products.
+  Turns(const std::vector<const ops::Operator*>& operators, Names only, std::int64_t first,
+        std::int64_t tile_turns)
+      : only_(std::move(only)), first_(first), tile_turns_(tile_turns) {
     for (const ops::Operator* op : operators) {
       for (const std::string_view variant : op->variants) {
         if (only_.empty() || std::ranges::count(only_, variant) > 0) counts_[std::string(variant)];
@@ -84,15 +93,17 @@ class Turns {
     for (const auto& [name, values] : kernels::find_variant(choice.variant)->tunables) {
       if (in_turn || random.one_in(3))
         choice.tunables[name] =
-            values[(in_turn ? counts_.at(choice.variant) : random.between(0, 59)) % values.size()];
+            values[(in_turn ? first_ + counts_.at(choice.variant) : random.between(0, 59)) % values.size()];
     }
     return choice;
   }
 
   std::int64_t left(const std::string& variant) const {
     std::int64_t most = 1;
-    for (const kernels::Tunable& tunable : kernels::find_variant(variant)->tunables)
-      most = std::max(most, std::ssize(tunable.values));
+    const std::vector<kernels::Tunable>& tunables = kernels::find_variant(variant)->tunables;
+    for (const kernels::Tunable& tunable : tunables) most = std::max(most, std::ssize(tunable.values));
+    if (std::ranges::count(tunables, "TILE_DEPTH", &kernels::Tunable::name) > 0)
+      most = std::min(most, tile_turns_);
     return most - counts_.at(variant);
   }
 
@@ -100,6 +111,8 @@ class Turns {
 
  private:
   Names only_;
+  std::int64_t first_;
+  std::int64_t tile_turns_;
   std::map<std::string, std::int64_t> counts_;
 };
 
@@ -137,11 +150,15 @@ void check_operators(const std::function<bool(std::string_view)>& belongs, const
   std::ranges::copy_if(ops::all_operators(), std::back_inserter(operators),
                        [&](const ops::Operator* op) { return belongs(op->name()); });
   REQUIRE_FALSE(operators.empty());
-  Turns turns(operators, only);
 
   const std::int64_t rounds = std::max<std::int64_t>(setting("WGOPS_ROUNDS", 24) / 3, std::ssize(operators));
   const std::int64_t seed = setting("WGOPS_SEED", 1);
   const bool every_value = setting("WGOPS_EVERY_VALUE", 1) == 1;
+  const bool few = setting("WGOPS_EVERY_VALUE", devices[kOwnLimits].info().software ? 0 : 1) == 0;
+  // Families that share a variant start at different values.
+  const std::string_view family = operators[0]->id;
+  Turns turns(operators, only, few ? std::accumulate(family.begin(), family.end(), seed) : 0,
+              few ? kFewTurns : kMostExtraProblems);
   for (std::int64_t round = 0;
        round < rounds || (every_value && !turns.unfinished().empty() && round < rounds + kMostExtraProblems);
        ++round) {

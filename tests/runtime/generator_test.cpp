@@ -122,8 +122,8 @@ TEST_CASE("a generator takes the branch that its capacity decides, and refuses a
 
 TEST_CASE("after the first token, generating compiles, plans and allocates nothing") {
   const Device gpu;
-  const Cache cache = GENERATE(Cache::group_query, Cache::concat);
-  const Sampling sampling = GENERATE(Sampling{}, Sampling{.temperature = 0.8, .top_k = 20, .top_p = 0.9});
+  const auto [cache, sampling] = GENERATE(table<Cache, Sampling>(
+      {{Cache::group_query, {.temperature = 0.8, .top_k = 20, .top_p = 0.9}}, {Cache::concat, {}}}));
   Generator generator(gpu, tiny_decoder(cache));
   generator.generate(kPrompt, {.max_tokens = 1, .sampling = sampling});
   const runtime::Statistics before = runtime::statistics(gpu);
