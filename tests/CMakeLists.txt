@@ -2,7 +2,7 @@ find_package(Catch2 3 REQUIRED)
 include(Catch)
 
 # On small tensors nearly all of lavapipe's time is compiling, which these properties halve.
-# Prepared case files run without them.
+# The tests of the packages run without them.
 set(quick_compiling ENVIRONMENT GALLIVM_PERF=nopt ENVIRONMENT_MODIFICATION LP_NATIVE_VECTOR_WIDTH=set:128)
 
 # A test program from the sources in FOLDER, linked to the libraries that follow.
@@ -49,25 +49,21 @@ if(WGOPS_BUILD_CLI)
                                                "WGOPS_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\""
                                                "WGOPS_ONNX_NODE_TESTS=\"${OnnxNodeTests_DIR}\"")
 
-  # The project's own cases, with the flags that follow.
-  function(wgops_case_run name)
-    add_test(NAME "case files: ${name}" COMMAND wgops_cli test "${PROJECT_SOURCE_DIR}/cases/test" ${ARGN})
-    if("--unprepared" IN_LIST ARGN)
-      set_tests_properties("case files: ${name}" PROPERTIES ${quick_compiling})
-    endif()
+  # `wgops test` of PATH under cases/, with the flags that follow.
+  function(wgops_case_run name path)
+    add_test(NAME "${name}" COMMAND wgops_cli test "${PROJECT_SOURCE_DIR}/cases/${path}" ${ARGN})
+    set_tests_properties("${name}" PROPERTIES ${quick_compiling})
   endfunction()
   set(WGOPS_TINY_BINDING 1024 CACHE STRING "A binding limit for the tests; a smaller one takes longer")
-  wgops_case_run("prepared")
-  wgops_case_run("within WebGPU's default limits" --default-limits --unprepared)
-  wgops_case_run("within a tiny binding limit" --max-binding ${WGOPS_TINY_BINDING} --unprepared)
-  wgops_case_run("on unpadded views at an offset" --offset 4 --unprepared)
-  add_test(NAME "onnx: chains as PyTorch exports them agree with ONNX Runtime"
-           COMMAND wgops_cli test "${PROJECT_SOURCE_DIR}/cases/models")
-  set_tests_properties("onnx: chains as PyTorch exports them agree with ONNX Runtime" PROPERTIES ${quick_compiling})
+  wgops_case_run("case files: prepared" test)
+  wgops_case_run("case files: within WebGPU's default limits" test --default-limits --unprepared)
+  wgops_case_run("case files: within a tiny binding limit" test --max-binding ${WGOPS_TINY_BINDING} --unprepared)
+  wgops_case_run("case files: on unpadded views at an offset" test --offset 4 --unprepared)
+  wgops_case_run("onnx: chains as PyTorch exports them agree with ONNX Runtime" models)
   # These force their variants, which a tiny binding would rule out.
-  add_test(NAME "case files: every variant" COMMAND wgops_cli test "${PROJECT_SOURCE_DIR}/cases/variants")
-  add_test(NAME "case files: rearranging, in several bindings"
-           COMMAND wgops_cli test "${PROJECT_SOURCE_DIR}/cases/variants/rearranging.json" --max-binding 65536 --offset 4 --unprepared)
+  wgops_case_run("case files: every variant" variants)
+  wgops_case_run("case files: rearranging, in several bindings"
+                 variants/rearranging.json --max-binding 65536 --offset 4 --unprepared)
 endif()
 
 add_executable(operator_reference ../tools/operator_reference.cpp)

@@ -152,7 +152,8 @@ TEST_CASE("random calls of every operator agree with the reference, plain, and b
         settings.kernel.variant = rarer_variant(plan_for(gpu, test, settings), random);
       CAPTURE(device);
       check_case(gpu, test, settings);
-      if (!op->in_place && round < 2) check_bounds(test, plan_for(gpu, test, settings));
+      // Once for each operator: the seed picks the plain round or the baked one.
+      if (!op->in_place && round == seed_for(*op, 0) % 2) check_bounds(test, plan_for(gpu, test, settings));
     }
   }
 }

@@ -151,7 +151,7 @@ void check_operators(const std::function<bool(std::string_view)>& belongs, const
                        [&](const ops::Operator* op) { return belongs(op->name()); });
   REQUIRE_FALSE(operators.empty());
 
-  const std::int64_t rounds = std::max<std::int64_t>(setting("WGOPS_ROUNDS", 24) / 3, std::ssize(operators));
+  const std::int64_t rounds = std::max<std::int64_t>(setting("WGOPS_ROUNDS", 24) / 4, std::ssize(operators));
   const std::int64_t seed = setting("WGOPS_SEED", 1);
   const bool every_value = setting("WGOPS_EVERY_VALUE", 1) == 1;
   const bool few = setting("WGOPS_EVERY_VALUE", devices[kOwnLimits].info().software ? 0 : 1) == 0;

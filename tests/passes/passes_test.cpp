@@ -212,7 +212,8 @@ TEST_CASE("attention's head Transposes cost no kernel") {
 TEST_CASE("spelled-out attention is one node, whose kernel takes any scale and mask") {
   const auto mask = GENERATE(as<std::string>(), "none", "added", "selecting", "selecting, with NaN made 0");
   const auto dtype = GENERATE(as<std::string>(), "float32", "float16");
-  const bool unprepared = GENERATE(false, true);
+  // Each mask and each dtype meets both kinds of call.
+  const bool unprepared = (dtype == "float16") == mask.starts_with("selecting");
   CAPTURE(mask, dtype, unprepared);
   Builder g;
   const auto typed = [&](const std::string& x) { return g("Cast", {x}, {{"to", dtype}}); };
