@@ -1,7 +1,6 @@
 #include "kernels/matmul/factor.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
 #include <numeric>
 
@@ -82,8 +81,8 @@ Key declare_factor(DispatchBuilder& builder, const std::string& name, const Load
   const auto& [factor, space, own, any_size, across, along_depth, spread] = loading;
   const std::int64_t size = factor.view.element_bytes();
   // An invocation loads 4 rows at `depth` neighbouring places. Wider loads would leave some with none.
-  const auto share = static_cast<std::uint64_t>(staging.lines / 4 * staging.depth / staging.threads);
-  const std::int64_t fair = std::max(static_cast<std::int64_t>(std::bit_floor(share)), 4 / size);
+  const std::int64_t share = staging.lines / 4 * staging.depth / staging.threads;
+  const std::int64_t fair = std::max(power_at_most(share), 4 / size);
   std::int64_t depth =
       across || any_size ? 1 : std::min(load_width(planner, factor, space, roles.depth), fair);
   if (depth * size < 4) depth = 1;

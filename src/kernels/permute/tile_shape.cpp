@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <numeric>
 
 #include "core/shape.hpp"
@@ -219,8 +218,7 @@ TileShape shape_tile(const Permutation& p, std::int64_t most_bytes, std::int64_t
     grow(filled, &TileShape::input, p, any, most_bytes);
     consider(filled);
     // With input rows that divide the workgroup, and what room that leaves given to the output.
-    grow(tile, &TileShape::input, p,
-         static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(filled.input.run_words)), most_bytes);
+    grow(tile, &TileShape::input, p, power_at_most(filled.input.run_words), most_bytes);
     consider(tile);
     if (output_words > 0) break;
     grow(tile, &TileShape::output, p, any, most_bytes);

@@ -41,7 +41,7 @@ std::int64_t default_team(std::int64_t pieces, std::int64_t columns) {
 
 /// Every workgroup stages the whole row, so a longer one is shared among more invocations.
 std::int64_t default_threads(std::int64_t pieces) {
-  return static_cast<std::int64_t>(std::bit_ceil(std::clamp<std::uint64_t>(4 * pieces, 128, 512)));
+  return power_at_least(std::clamp<std::int64_t>(4 * pieces, 128, 512));
 }
 
 bool stores_fours(const QuantizedProduct& product, const Epilogue& epilogue) {
@@ -54,13 +54,13 @@ void dispatch_rows(Planner& planner, const QuantizedProduct& product, const Epil
   const std::int64_t pieces = matrix.column_bytes() / piece_bytes;
   const std::int64_t quads = 2 * piece_bytes / matrix.bits;
   const std::int64_t room = planner.limits().max_workgroup_bytes / 16;
-  const auto threads = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(
-      std::clamp<std::int64_t>(planner.workgroup_size(default_threads(pieces)), 16, room / 2)));
+  const std::int64_t threads =
+      power_at_most(std::clamp<std::int64_t>(planner.workgroup_size(default_threads(pieces)), 16, room / 2));
   const std::int64_t stageable = std::min(room, kMostStagedVectors * threads + kRowsAtOnce * quads);
   const std::int64_t rows =
       std::min({product.rows, kRowsAtOnce, room / threads - 1, stageable / (5 * quads)});
   const std::int64_t most_span = stageable / (rows * quads) - 1;
-  const auto most_team = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(most_span));
+  const std::int64_t most_team = power_at_most(most_span);
   const std::int64_t team = std::clamp(planner.tunable("TEAM", default_team(pieces, matrix.columns)),
                                        std::int64_t{4}, std::min(most_team, threads));
   const std::int64_t span = pieces <= most_span ? pieces : round_down(most_span, team);

@@ -18,8 +18,7 @@ constexpr std::int64_t kLeastTeam = 4;
 /// A power of two for which each invocation has so many vectors of workgroup memory.
 std::int64_t threads_with(const Planner& planner, std::int64_t usual, std::int64_t vectors) {
   const std::int64_t room = planner.limits().max_workgroup_bytes / (16 * vectors);
-  return static_cast<std::int64_t>(
-      std::bit_floor<std::uint64_t>(std::clamp(planner.workgroup_size(usual), kLeastTeam, room)));
+  return power_at_most(std::clamp(planner.workgroup_size(usual), kLeastTeam, room));
 }
 
 std::int64_t float_bits(double value) { return std::bit_cast<std::uint32_t>(static_cast<float>(value)); }

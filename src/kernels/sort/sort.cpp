@@ -1,7 +1,6 @@
 #include "kernels/sort/sort.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "core/shape.hpp"
 #include "kernels/map/function.hpp"
@@ -62,12 +61,11 @@ std::int64_t sort_bytes(DType dtype, std::int64_t rows, std::int64_t length) {
 
 void plan_sort(Planner& planner, const Sort& sort, const View& output) {
   planner.choose("sort", {{"sort_merge", "tiles are sorted on the chip, and then merged"}});
-  const auto tile = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(
-      std::min(planner.tunable("SORT_TILE", kSortTile),
-               planner.limits().max_workgroup_bytes / item_bytes(sort.keys.dtype()))));
+  const std::int64_t tile =
+      power_at_most(std::min(planner.tunable("SORT_TILE", kSortTile),
+                             planner.limits().max_workgroup_bytes / item_bytes(sort.keys.dtype())));
   const std::int64_t threads = planner.workgroup_size(256);
-  Runs runs(planner, sort,
-            std::min(tile, static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(sort.length))), output);
+  Runs runs(planner, sort, std::min(tile, power_at_least(sort.length)), output);
   DispatchBuilder first = start_pass(planner, "sort/tiles.wgsl", sort, runs);
   first.set({{"keys", declare_function(first, "key", sort.keys, {1})}, {"tile", tile}});
   first.finish(ceil_div(sort.rows * runs.count * runs.span, tile), threads);

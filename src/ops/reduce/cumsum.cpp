@@ -1,4 +1,3 @@
-#include <bit>
 
 #include "core/attributes.hpp"
 #include "core/dtype.hpp"
@@ -58,9 +57,7 @@ Value running_sums(fusion::Lowering& lowering, Value x, bool exclusive, bool mul
   }
   const std::int64_t pieces = ceil_div(shape[1], kPiece);
   const std::int64_t length =
-      whole && pieces == 1
-          ? shape[1]
-          : std::min<std::int64_t>(kPiece, static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(shape[1])));
+      whole && pieces == 1 ? shape[1] : std::min<std::int64_t>(kPiece, power_at_least(shape[1]));
   const Shape padded{shape[0], pieces * length, shape[2]};
   x = surround(lowering, lowering.keep(x), {0, 0, 0}, padded, neutral);
   if (!whole || axis_to_cut(*lowering.planner(), x.expression)) {

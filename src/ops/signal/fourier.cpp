@@ -1,6 +1,5 @@
 // Fourier transforms of any length, as products with small matrices. A complex number is a last axis of two.
 #include <array>
-#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -63,7 +62,7 @@ Term direct_transform(Term x, std::int64_t kept, std::int64_t sign) {
 Term chirp_transform(Term x, std::int64_t kept, std::int64_t sign) {
   Decomposition& terms = *x.owner;
   const std::int64_t length = x.extent(1);
-  const auto padded = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(2 * length));
+  const std::int64_t padded = power_at_least(2 * length);
   const Term chirp = circle_table(terms, {length}, 2 * length, [=](std::int64_t i) { return sign * i * i; });
   const Term filter = circle_table(terms, {1, padded}, 2 * length, [=](std::int64_t i) {
     return -sign * std::min(i, padded - i) * std::min(i, padded - i);
