@@ -145,6 +145,8 @@ TEST_CASE("the check of bounds finds an index past a binding or past workgroup m
   CHECK(fault_of("data[i] = rows[data[i]][2];").empty());
   CHECK(fault_of("data[i] = rows[data[i + 1u]][2];") == "data[8] is past its length of 8");
   CHECK(fault_of("data[i] = rows[i][data[i] + 3u];") == "rows[3] is past its length of 3");
+  CHECK(fault_of("if i == 7u { data[i + 2u] = 1u; return; } data[i] = 0u;") ==
+        "data[9] is past its length of 8");
 }
 
 TEST_CASE("every variant belongs to an operator, so the random tests reach it") {
