@@ -2,7 +2,7 @@ find_package(Catch2 3 REQUIRED)
 include(Catch)
 
 # On small tensors nearly all of lavapipe's time is compiling, which these properties halve.
-# The tests of the packages run without them.
+# The packages' tests of whole models run without them.
 set(quick_compiling ENVIRONMENT GALLIVM_PERF=nopt ENVIRONMENT_MODIFICATION LP_NATIVE_VECTOR_WIDTH=set:128)
 
 # A test program from the sources in FOLDER, linked to the libraries that follow.

@@ -10,7 +10,9 @@ def test_an_install_from_git_runs_an_operator(from_git, driver):
 
 
 def test_the_wheel_passes_the_python_tests(from_wheel, driver):
-    shell(f"venv/bin/pytest -q -p no:cacheprovider '{ROOT}/python/tests'", from_wheel, **driver)
+    # As for ./check: these halve lavapipe's compiling.
+    quickly = {"GALLIVM_PERF": "nopt", "LP_NATIVE_VECTOR_WIDTH": 128}
+    shell(f"venv/bin/pytest -q -p no:cacheprovider '{ROOT}/python/tests'", from_wheel, **driver, **quickly)
 
 
 def test_the_python_snippets_run(from_wheel, driver):

@@ -16,8 +16,15 @@ function caseFiles(folder) {
     .map((name) => join(folder, name));
 }
 
-function assertAllPassed({ status, failures }, paths, verb = "passed") {
-  const count = paths.reduce((sum, path) => sum + JSON.parse(readFileSync(path)).cases.length, 0);
+function everyNthCase(path, stride) {
+  // Numbers stay as they are written: a double holds neither every int64 nor, through JSON, -0.
+  const asWritten = (_, value, { source }) => (typeof value === "number" ? JSON.rawJSON(source) : value);
+  const file = JSON.parse(readFileSync(path), asWritten);
+  return { ...file, cases: file.cases.filter((_, i) => i % stride === 0) };
+}
+
+function assertAllPassed({ status, failures }, paths, verb = "passed", stride = 1) {
+  const count = paths.reduce((sum, path) => sum + everyNthCase(path, stride).cases.length, 0);
   assert.deepEqual(failures, []);
   assert.ok(count > 0);
   assert.equal(status, `${count} ${verb}, 0 failed`);
@@ -25,7 +32,12 @@ function assertAllPassed({ status, failures }, paths, verb = "passed") {
 
 test("the project's cases pass", async () => {
   const paths = ["test", "variants"].flatMap((folder) => caseFiles(`${root}/cases/${folder}`));
-  assertAllPassed(await finish(page, "#check", () => page.click("#check .start")), paths);
+  const stride = Number(process.env.WGOPS_CASE_STRIDE ?? 1);
+  for (const path of paths) {
+    const body = JSON.stringify(everyNthCase(path, stride));
+    await page.route(`**/site/${relative(root, path)}`, (route) => route.fulfill({ body }));
+  }
+  assertAllPassed(await finish(page, "#check", () => page.click("#check .start")), paths, "passed", stride);
 });
 
 test("every variant passes prepared too", async () => {
