@@ -68,10 +68,15 @@ TEST_CASE("each kind of large problem gets its own kernel in one dispatch") {
   const auto [request, variant] = GENERATE(table<Request, std::string>({
       {transpose(uint8, {2048, 1024}, {1, 0}), "permute_blocks"},
       {transpose(float32, {2047, 1021}, {1, 0}), "permute_tile"},
+      {transpose(float32, {4, 50, 160, 128}, {3, 2, 1, 0}), "permute_tile"},
+      {transpose(float32, {8, 50, 160, 128}, {3, 2, 1, 0}), "permute_blocks"},
       {transpose(float16, {4, 500, 12, 128}, {0, 2, 1, 3}), "map_runs"},
       {{"Tile", {{uint8, {100001, 3}}}, {{"repeats", Ints{1, 7}}}}, "map_runs"},
       {resize(uint8, {1, 721, 1283, 3}, {1, 100, 177, 3}, "cubic", 1), "resample_march"},
       {resize(float32, {1, 40, 40, 256}, {1, 80, 80, 256}, "linear"), "resample_channels"},
+      {resize(float32, {8, 512, 14, 14}, {8, 512, 7, 7}, "linear"), "resample_gather"},
+      {resize(float32, {8, 512, 7, 7}, {8, 512, 14, 14}, "linear"), "resample_tile"},
+      {resize(uint8, {300, 500, 3}, {400, 500, 4}, "linear"), "resample_gather"},
   }));
   const kernels::Plan plan = prepared(request);
   CHECK(plan.main_stage().variant == variant);

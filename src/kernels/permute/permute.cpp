@@ -10,6 +10,9 @@
 namespace wgops::kernels {
 namespace {
 
+/// From this length on, the half sectors at a row's ends matter little.
+constexpr std::int64_t kRaggedRowBytes = 512;
+
 bool fits(const Planner& planner, const View& view, const Shape& shape) {
   return planner.fits(view.slot, reach(view, shape));
 }
@@ -49,8 +52,12 @@ void emit_boxes(Planner& planner, const Permutation& box, bool blocks) {
 /// Blocks write neighbouring rows of the output far apart in time, so rows must not share sectors.
 bool writes_whole_sectors(const Permutation& p) {
   const std::vector<std::size_t> order = p.input_order();
-  const std::size_t across = order[0] == p.shape.size() - 1 ? order[1] : order[0];
-  return p.output.offset % kSectorBytes == 0 && p.output.strides[across] % kSectorBytes == 0;
+  const std::size_t last = p.shape.size() - 1;
+  const std::size_t across = order[0] == last ? order[1] : order[0];
+  const std::size_t down = order[0] == last ? last - 1 : last;
+  const std::int64_t row_bytes = p.shape[down] * p.output.strides[down];
+  return p.output.offset % kSectorBytes == 0 && p.output.strides[across] % kSectorBytes == 0 &&
+         (row_bytes % kSectorBytes == 0 || row_bytes >= kRaggedRowBytes);
 }
 
 std::string kind_of(const Permutation& p, bool small, bool aligned) {

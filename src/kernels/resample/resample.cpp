@@ -75,6 +75,14 @@ bool tiles_pay(const Planner& planner, const Resampling& problem, const Resample
          alignment < 16;
 }
 
+/// A tile has a few rows, so short ones leave most of its workgroup idle. Filtering each output alone then
+/// wins, and sooner if the rows shrink, since neighbours share few taps.
+bool too_short_for_tiles(const Resampling& problem) {
+  const ResampleAxis& columns = problem.axes[problem.axes.size() - (problem.channels() > 1 ? 2 : 1)];
+  const std::int64_t row_bytes = columns.extent * problem.channels() * problem.output.element_bytes();
+  return row_bytes <= (columns.taps->step() > 1 && problem.taps() <= 4 ? 64 : 16);
+}
+
 /// Whether reading every tap of every output beats sharing them, which it can only for short filters.
 bool channels_pay(const Resampling& problem) {
   const std::int64_t size = problem.input.element_bytes();
@@ -107,7 +115,12 @@ std::vector<Candidate> kernels_for(const Planner& planner, const Resampling& pro
     offer(channels_pay(problem), {"resample_channels", "the innermost axis is long and is not resized"});
   }
   if (tiles && problem.channels() > kTileChannels) offer(false, tile);
-  if (cheap || anyway) offer(false, {"resample_gather", "no other kernel suits this layout"});
+  if (problem.taps() <= kCheapTaps && !candidates.empty() && candidates.front().variant == tile.variant &&
+      too_short_for_tiles(problem)) {
+    offer(true, {"resample_gather", "the rows are too short for tiles"});
+  } else if (cheap || anyway) {
+    offer(false, {"resample_gather", "no other kernel suits this layout"});
+  }
   return candidates;
 }
 
