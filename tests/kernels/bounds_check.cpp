@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kDispatchesAtEachEnd = 4;
 
 /// Notes the array's number, the index and the length. A branch or an atomic at each index would take a
-/// software adapter several times as long to compile, so the entry point reports them once, at its end.
+/// software adapter much longer to compile, so the entry point reports them once, at its end.
 constexpr std::string_view kIndexCheck = R"(
 var<private> noted: vec3u;
 
