@@ -7,6 +7,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <optional>
 
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
@@ -58,10 +59,9 @@ void give_hard_values(cases::Case& test, std::string_view op, Random& random) {
 /// How often each variant has run with its tunables forced.
 class Turns {
  public:
-  /// Values are taken from number `first` on. `tile_turns` limits the turns of the tiled products.
-  Turns(const std::vector<const ops::Operator*>& operators, Names only, std::int64_t first,
-        std::int64_t tile_turns)
-      : only_(std::move(only)), first_(first), tile_turns_(tile_turns) {
+  /// With `few_from`, values are taken from that number on, and the tiled products get only a few turns.
+  Turns(const std::vector<const ops::Operator*>& operators, Names only, std::optional<std::int64_t> few_from)
+      : only_(std::move(only)), few_from_(few_from) {
     for (const ops::Operator* op : operators) {
       for (const std::string_view variant : op->variants) {
         if (only_.empty() || std::ranges::count(only_, variant) > 0) counts_[std::string(variant)];
@@ -93,7 +93,8 @@ class Turns {
     for (const auto& [name, values] : kernels::find_variant(choice.variant)->tunables) {
       if (in_turn || random.one_in(3))
         choice.tunables[name] =
-            values[(in_turn ? first_ + counts_.at(choice.variant) : random.between(0, 59)) % values.size()];
+            values[(in_turn ? few_from_.value_or(0) + counts_.at(choice.variant) : random.between(0, 59)) %
+                   values.size()];
     }
     return choice;
   }
@@ -102,8 +103,8 @@ class Turns {
     std::int64_t most = 1;
     const std::vector<kernels::Tunable>& tunables = kernels::find_variant(variant)->tunables;
     for (const kernels::Tunable& tunable : tunables) most = std::max(most, std::ssize(tunable.values));
-    if (std::ranges::count(tunables, "TILE_DEPTH", &kernels::Tunable::name) > 0)
-      most = std::min(most, tile_turns_);
+    if (few_from_ && std::ranges::count(tunables, "TILE_DEPTH", &kernels::Tunable::name) > 0)
+      most = std::min(most, kFewTurns);
     return most - counts_.at(variant);
   }
 
@@ -111,8 +112,7 @@ class Turns {
 
  private:
   Names only_;
-  std::int64_t first_;
-  std::int64_t tile_turns_;
+  std::optional<std::int64_t> few_from_;
   std::map<std::string, std::int64_t> counts_;
 };
 
@@ -157,8 +157,8 @@ void check_operators(const std::function<bool(std::string_view)>& belongs, const
   const bool few = setting("WGOPS_EVERY_VALUE", devices[kOwnLimits].info().software ? 0 : 1) == 0;
   // Families that share a variant start at different values.
   const std::string_view family = operators[0]->id;
-  Turns turns(operators, only, few ? std::accumulate(family.begin(), family.end(), seed) : 0,
-              few ? kFewTurns : kMostExtraProblems);
+  Turns turns(operators, only,
+              few ? std::optional(std::accumulate(family.begin(), family.end(), seed)) : std::nullopt);
   for (std::int64_t round = 0;
        round < rounds || (every_value && !turns.unfinished().empty() && round < rounds + kMostExtraProblems);
        ++round) {

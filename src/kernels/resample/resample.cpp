@@ -60,6 +60,11 @@ std::int64_t count_filtered(const Resampling& problem) {
   return std::ranges::count_if(problem.axes, [](const ResampleAxis& axis) { return axis.tap_count > 1; });
 }
 
+/// The innermost axis but for the channels. It has taps wherever tiles apply.
+const ResampleAxis& columns_of(const Resampling& problem) {
+  return problem.axes[problem.axes.size() - (problem.channels() > 1 ? 2 : 1)];
+}
+
 /// Whether tiles beat marching. They filter the rows first, on whole words, and their stores need no
 /// alignment, but narrow elements swell to float32 in workgroup memory, and their addressing wants constants.
 bool tiles_pay(const Planner& planner, const Resampling& problem, const ResampleAxis& columns) {
@@ -78,7 +83,7 @@ bool tiles_pay(const Planner& planner, const Resampling& problem, const Resample
 /// A tile has a few rows, so short ones leave most of its workgroup idle. Filtering each output alone then
 /// wins, and sooner if the rows shrink, since neighbours share few taps.
 bool too_short_for_tiles(const Resampling& problem) {
-  const ResampleAxis& columns = problem.axes[problem.axes.size() - (problem.channels() > 1 ? 2 : 1)];
+  const ResampleAxis& columns = columns_of(problem);
   const std::int64_t row_bytes = columns.extent * problem.channels() * problem.output.element_bytes();
   return row_bytes <= (columns.taps->step() > 1 && problem.taps() <= 4 ? 64 : 16);
 }
@@ -105,7 +110,7 @@ std::vector<Candidate> kernels_for(const Planner& planner, const Resampling& pro
   const Candidate tile{"resample_tile", "a tile's inputs fit workgroup memory"};
   const bool tiles = (anyway || problem.channels() <= kTileChannels) && tile_applies(planner, problem);
   if (tiles && problem.channels() <= kTileChannels) {
-    const ResampleAxis& columns = problem.axes[problem.axes.size() - (problem.channels() > 1 ? 2 : 1)];
+    const ResampleAxis& columns = columns_of(problem);
     if (anyway || problem.taps() / columns.tap_count <= kCheapTaps ||
         count_filtered(problem) - (columns.tap_count > 1 ? 1 : 0) <= 1) {
       offer(tiles_pay(planner, problem, columns), tile);

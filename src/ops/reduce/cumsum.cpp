@@ -1,4 +1,3 @@
-
 #include "core/attributes.hpp"
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
